@@ -1,0 +1,62 @@
+// The rules of the split, applied a millisecond at a time. It is slow so as to be obvious, and uses nothing of src/.
+
+export interface Work {
+  state: 'working' | 'in_flight' | 'paused' | 'tentative';
+  orphaned?: boolean;
+  group: number;
+  queue?: { key: string; limit: number };
+}
+
+export interface Span {
+  start: number;
+  end: number;
+  parent?: Span;
+  /** What it does from each time on, in order of time. The first is at its start. */
+  changes: { time: number; work: Work }[];
+}
+
+export interface Machine {
+  /** By group, the indices of the GPUs that it claims. */
+  groups: number[][];
+  /** `undefined` where no reading covers that millisecond. */
+  watts(gpu: number, time: number): number | undefined;
+}
+
+const workAt = (span: Span, time: number) =>
+  span.start <= time && time < span.end ? span.changes.findLast((change) => change.time <= time).work : undefined;
+
+const isAbove = (ancestor: Span, span: Span) =>
+  span.parent !== undefined && (span.parent === ancestor || isAbove(ancestor, span.parent));
+
+/** What a span asks for at one moment, before any queue has its say. */
+function claimAt(span: Span, spans: Span[], time: number) {
+  const work = workAt(span, time);
+  const usesGpu = (other: Span) => ['working', 'in_flight'].includes(workAt(other, time)?.state);
+  if (!work || work.state === 'paused' || spans.some((other) => isAbove(span, other) && usesGpu(other))) return;
+  const rank = work.state === 'tentative' ? 2 : work.state === 'working' && work.orphaned ? 1 : 0;
+  return { ...work, span, rank, queue: rank === 0 ? work.queue : undefined };
+}
+
+/** Each span's joules. */
+export function splitSlowly(spans: Span[], machine: Machine): number[] {
+  const joules = spans.map(() => 0);
+  let arrivals = [];
+  for (let time = 0; time < Math.max(...spans.map(({ end }) => end)); time++) {
+    const claims = spans.flatMap((span) => claimAt(span, spans, time) ?? []);
+    const place = ({ span, queue, group }) => `${spans.indexOf(span)} ${queue.key} ${group}`;
+    const places = claims.filter(({ queue }) => queue).map(place);
+    arrivals = [...new Set([...arrivals.filter((one) => places.includes(one)), ...places])];
+    const waits = (claim) => {
+      const line = claims.filter(({ queue }) => queue?.key === claim.queue.key).map(place);
+      return arrivals.filter((one) => line.includes(one)).indexOf(place(claim)) >= claim.queue.limit;
+    };
+    const running = claims.filter((claim) => !claim.queue || !waits(claim));
+
+    for (const gpu of new Set(machine.groups.flat())) {
+      const present = running.filter(({ group }) => machine.groups[group].includes(gpu));
+      const best = present.filter(({ rank }) => present.every((other) => other.rank >= rank));
+      for (const { span } of best) joules[spans.indexOf(span)] += (machine.watts(gpu, time) ?? 0) / 1000 / best.length;
+    }
+  }
+  return joules;
+}
