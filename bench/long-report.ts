@@ -4,10 +4,8 @@ import { appendFileSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileS
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { roundTo } from '../src/measure/numbers.ts';
-import { ENERGY_SOURCES, type Reading, type Sensors } from '../src/measure/reading.ts';
-import { nextPollTime, Sampler } from '../src/measure/sampler.ts';
-import { Recorder } from '../src/profile/recorder.ts';
+import { roundTo } from '../src/model/numbers.ts';
+import { ENERGY_SOURCES, type Reading, type Sensors } from '../src/model/reading.ts';
 import {
   type Header,
   lineOf,
@@ -16,8 +14,10 @@ import {
   RECORDING_FORMAT,
   RECORDING_VERSION,
   ReadingPacker,
-} from '../src/profile/recording.ts';
-import { eachReading, openRecording } from '../src/profile/recording-reader.ts';
+} from '../src/recording/format.ts';
+import { eachReading, openRecording } from '../src/recording/reader.ts';
+import { Recorder } from '../src/recording/recorder.ts';
+import { nextPollTime, SensorReader } from '../src/sensing/sensor-reader.ts';
 import { printTable, verdict } from './table.ts';
 import { LOAD_WATTS, simulatedCard } from './virtual/card.ts';
 import { seeded } from './virtual/random.ts';
@@ -27,7 +27,7 @@ const COMMAND = fileURLToPath(new URL('../dist/cli/otel-gpu.mjs', import.meta.ur
 const DEVICES = Array.from({ length: 8 }, (_, index) => deviceAt(index));
 const MINUTE = 60_000;
 const MINUTES = 600;
-/** The sampler has learned every period by then. */
+/** The sensor reader has learned every period by then. */
 const SETTLED_MILLIS = 10_000;
 const REQUESTS = Array.from({ length: 12 }, (_, at) => ({ from: at * 5000 + 1000, to: at * 5000 + 4500 }));
 const PEAK_WATTS = 777.7;
@@ -43,7 +43,7 @@ const HEADER: Header = {
 };
 const REPORT_USAGE = `data:text/javascript,process.on('exit',()=>console.error(JSON.stringify(process.resourceUsage())))`;
 
-/** One minute of each GPU's readings, as the real sampler makes them and the real recorder thins them. */
+/** One minute of each GPU's readings, as the real sensor reader makes them and the real recorder thins them. */
 function recordMinute(path: string, gpm: boolean): [Reading, number][] {
   const random = seeded(1);
   const clock = { time: 0 };
@@ -53,7 +53,7 @@ function recordMinute(path: string, gpm: boolean): [Reading, number][] {
     to: to + SETTLED_MILLIS,
     watts: LOAD_WATTS,
   }));
-  const samplers = DEVICES.map((device) => {
+  const sensorReaders = DEVICES.map((device) => {
     const card = simulatedCard(bursts, until, random);
     const share = (most: number) => roundTo(card.utilization(clock.time) * most * random(0.95, 1), 1e4);
     const sensors: Sensors = {
@@ -77,18 +77,18 @@ function recordMinute(path: string, gpm: boolean): [Reading, number][] {
             }
           : undefined,
     };
-    return new Sampler(device, sensors, () => clock.time);
+    return new SensorReader(device, sensors, () => clock.time);
   });
   const recorder = new Recorder(path, HEADER, false, (error) => {
     throw error;
   });
   while (clock.time < until) {
     const startedAt = clock.time;
-    for (const [gpu, sampler] of samplers.entries()) {
-      const reading = sampler.sample(ENERGY_SOURCES);
+    for (const [gpu, sensorReader] of sensorReaders.entries()) {
+      const reading = sensorReader.sample(ENERGY_SOURCES);
       if (reading.time > SETTLED_MILLIS && reading.time < until) recorder.add(reading, DEVICES[gpu]);
     }
-    clock.time = Math.max(clock.time, nextPollTime(samplers, startedAt, HEADER.pollIntervalMillis, random));
+    clock.time = Math.max(clock.time, nextPollTime(sensorReaders, startedAt, HEADER.pollIntervalMillis, random));
   }
   recorder.close();
   const readings: [Reading, number][] = [];

@@ -2,7 +2,7 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { messageOf } from '../src/problems.ts';
+import { messageOf } from '../src/model/problems.ts';
 import { UNSUPPORTED } from '../test/support/build-stand-in.ts';
 import { reportRecorded, reportSimulated } from './accuracy/report.ts';
 import { reportCost } from './cost/report.ts';

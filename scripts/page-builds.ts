@@ -32,7 +32,7 @@ const assets: Rolldown.Plugin = {
 /** The files that the pages and figures read from beside the command. */
 export const pageBuilds: UserConfig[] = [
   {
-    entry: { page: 'src/profile/pages/browser/main.ts' },
+    entry: { page: 'src/report/pages/browser/main.ts' },
     outDir: 'dist/cli',
     platform: 'browser',
     target: 'es2022',

@@ -1,12 +1,13 @@
+export type { GpuUsage } from './calls/attributes.ts';
 export type { GpuStatus } from './engine/health.ts';
-export type { Device as GpuDevice } from './measure/reading.ts';
-export type { GpuOptions, OtlpOptions, ServerOptions, SpanPredicate } from './options/types.ts';
-export type { GpuUsage } from './otel/attributes.ts';
-export { startGpuSpan, withGpuSpan } from './otel/gpu-span.ts';
 export {
   GpuInstrumentation,
   type GpuInstrumentationConfig,
   type GpuReading,
   registerGpuInstrumentation,
-} from './otel/instrumentation.ts';
-export type { Problem as GpuProblem } from './problems.ts';
+} from './instrumentation.ts';
+export type { Problem as GpuProblem } from './model/problems.ts';
+export type { Device as GpuDevice } from './model/reading.ts';
+export type { GpuOptions, ServerOptions } from './options/types.ts';
+export { startGpuSpan, withGpuSpan } from './otel/sdk/gpu-span.ts';
+export type { OtlpOptions, SpanPredicate } from './otel/settings.ts';

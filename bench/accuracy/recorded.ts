@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'csv-parse/sync';
-import { firstIndex } from '../../src/measure/numbers.ts';
+import { firstIndex } from '../../src/model/numbers.ts';
 import type { Card } from '../virtual/card.ts';
 import { seeded } from '../virtual/random.ts';
 import { runVirtually } from '../virtual/run.ts';

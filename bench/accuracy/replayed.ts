@@ -2,17 +2,17 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { gapMillisFor } from '../../src/engine/engine.ts';
-import { Ledger } from '../../src/measure/ledger.ts';
-import { type DeviceInfo, ENERGY_SOURCES, type Reading, type Sensors } from '../../src/measure/reading.ts';
-import { Sampler } from '../../src/measure/sampler.ts';
-import type { Usage } from '../../src/measure/usage.ts';
-import { eachReading, openRecording } from '../../src/profile/recording-reader.ts';
+import { Ledger } from '../../src/ledger/ledger.ts';
+import type { Usage } from '../../src/ledger/usage.ts';
+import { type DeviceInfo, ENERGY_SOURCES, type Reading, type Sensors } from '../../src/model/reading.ts';
+import { eachReading, openRecording } from '../../src/recording/reader.ts';
+import { SensorReader } from '../../src/sensing/sensor-reader.ts';
 import { printTable } from '../table.ts';
 
-/** The sampler chooses among the sensors at first, and the lagging ones have not described the last moments. */
+/** The sensor reader chooses among the sensors at first, and the lagging ones have not described the last moments. */
 const MARGIN_MILLIS = { start: 1200, end: 400 };
 
-/** Gives the raw values of `current()`, without the dates and verdicts that the recording's own sampler added. */
+/** Gives the raw values of `current()`, without the dates and verdicts that the recording's own sensor reader added. */
 function sensorsOf(current: () => Reading): Sensors {
   const pick = <Key extends keyof Reading>(...keys: Key[]) =>
     Object.fromEntries(keys.map((key) => [key, current()[key]])) as Pick<Reading, Key>;
@@ -30,7 +30,7 @@ function sensorsOf(current: () => Reading): Sensors {
 
 function replayGpu(device: DeviceInfo, raw: Reading[], pollIntervalMillis: number) {
   let current = raw[0];
-  const sampler = new Sampler(
+  const _sensorReader = new SensorReader(
     device,
     sensorsOf(() => current),
     () => current.time,
@@ -54,7 +54,7 @@ function replayGpu(device: DeviceInfo, raw: Reading[], pollIntervalMillis: numbe
 
   const readings = raw.map((reading) => {
     current = reading;
-    return sampler.sample(ENERGY_SOURCES);
+    return sensorReader.sample(ENERGY_SOURCES);
   });
   for (const reading of readings) ledger.addReading(reading);
   ledger.advance(current.time, current.time);
@@ -76,7 +76,7 @@ function replayGpu(device: DeviceInfo, raw: Reading[], pollIntervalMillis: numbe
   };
 }
 
-/** Puts each GPU's raw values through the package's sampler and ledger. */
+/** Puts each GPU's raw values through the package's sensor reader and ledger. */
 export function replayRecording(path: string) {
   const recording = openRecording(path);
   const raw = recording.devices.map((): Reading[] => []);
@@ -107,7 +107,7 @@ export function reportReplayed(folder: string): number {
     );
   if (files.length > 0) {
     printTable(
-      'Raw readings from `otel-gpu doctor --record`, replayed through the sampler and the ledger.',
+      'Raw readings from `otel-gpu doctor --record`, replayed through the sensor reader and the ledger.',
       [
         'recording',
         'GPU',

@@ -1,4 +1,4 @@
-import type { Terms } from '../../src/measure/claims.ts';
+import type { Terms } from '../../src/ledger/claims.ts';
 import { type Burst, type CardOptions, IDLE_WATTS, LOAD_WATTS } from '../virtual/card.ts';
 import type { Random } from '../virtual/random.ts';
 import type { Request } from '../virtual/run.ts';

@@ -1,8 +1,8 @@
-import { type Claim, Claims, type Terms, WORKING } from '../../src/measure/claims.ts';
-import { Ledger } from '../../src/measure/ledger.ts';
-import { type DeviceInfo, ENERGY_SOURCES, type Reading, type Sensors } from '../../src/measure/reading.ts';
-import { nextPollTime, Sampler } from '../../src/measure/sampler.ts';
-import type { Usage } from '../../src/measure/usage.ts';
+import { type Claim, Claims, type Terms, WORKING } from '../../src/ledger/claims.ts';
+import { Ledger } from '../../src/ledger/ledger.ts';
+import type { Usage } from '../../src/ledger/usage.ts';
+import { type DeviceInfo, ENERGY_SOURCES, type Reading, type Sensors } from '../../src/model/reading.ts';
+import { nextPollTime, SensorReader } from '../../src/sensing/sensor-reader.ts';
 import type { Card } from './card.ts';
 import type { Random } from './random.ts';
 
@@ -48,15 +48,17 @@ export function sensorsOf(card: Card, clock: { time: number }): Sensors {
   };
 }
 
-/** Runs the package's own sampler, timeline, claims and ledger over some cards, in virtual time. */
+/** Runs the package's own reader, timeline, claims and ledger over some cards, in virtual time. */
 export function runVirtually(
   cards: Card[],
   requests: Request[],
   { from, until, random, pollIntervalMillis = 50, onReading }: RunOptions,
-): { usages: Map<Request, Usage | undefined>; ledger: Ledger; samplers: Sampler[] } {
+): { usages: Map<Request, Usage | undefined>; ledger: Ledger; readers: SensorReader[] } {
   const clock = { time: from };
   const devices = cards.map((_, index) => deviceAt(index));
-  const samplers = cards.map((card, index) => new Sampler(devices[index], sensorsOf(card, clock), () => clock.time));
+  const readers = cards.map(
+    (card, index) => new SensorReader(devices[index], sensorsOf(card, clock), () => clock.time),
+  );
   const ledger = new Ledger({ sources: ENERGY_SOURCES, gapMillis: 1000 + 1.5 * pollIntervalMillis }, from);
   ledger.setDevices(devices, [devices.map(({ uuid }) => uuid)]);
   const claims = new Claims(ledger);
@@ -81,7 +83,7 @@ export function runVirtually(
 
   for (let next = 0; clock.time < until; ) {
     const startedAt = clock.time;
-    const readings = samplers.map((sampler) => sampler.sample(ENERGY_SOURCES));
+    const readings = readers.map((reader) => reader.sample(ENERGY_SOURCES));
     for (; events[next]?.time <= clock.time; next++) events[next].act();
     for (const reading of readings) {
       onReading?.(reading);
@@ -90,7 +92,7 @@ export function runVirtually(
     claims.age(clock.time);
     ledger.advance(clock.time);
     // Timers fire a little late.
-    clock.time = Math.max(clock.time, nextPollTime(samplers, startedAt, pollIntervalMillis, random)) + random(0, 1.5);
+    clock.time = Math.max(clock.time, nextPollTime(readers, startedAt, pollIntervalMillis, random)) + random(0, 1.5);
   }
-  return { usages, ledger, samplers };
+  return { usages, ledger, readers };
 }

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { devices } from '../options/parsers.ts';
-import type { DeviceSelector } from '../poller/protocol.ts';
+import type { DeviceSelector } from '../poller/protocol/messages.ts';
 
 /** The flags of every command that reads GPUs. */
 export interface GpuFlags {

@@ -1,13 +1,13 @@
 import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { now } from '../clock.ts';
-import type { Reading } from '../measure/reading.ts';
+import { now } from '../model/clock.ts';
+import { PACKAGE_VERSION } from '../model/package-info.ts';
+import { type Problem, problemOf } from '../model/problems.ts';
+import type { Reading } from '../model/reading.ts';
 import { readVariables } from '../options/variables.ts';
-import { PACKAGE_VERSION } from '../package-info.ts';
-import { openRendezvous } from '../poller/rendezvous.ts';
-import { type Problem, problemOf } from '../problems.ts';
-import { Recorder } from '../profile/recorder.ts';
-import type { Header } from '../profile/recording.ts';
+import { openUserSocket } from '../poller/client/user-socket.ts';
+import type { Header } from '../recording/format.ts';
+import { Recorder } from '../recording/recorder.ts';
 import type { GpuFlags } from './arguments.ts';
 import { examine } from './doctor/findings.ts';
 import { type Diagnosis, diagnosisText } from './doctor/text.ts';
@@ -36,13 +36,13 @@ function openRecorder(path: string, header: Header): Recorder {
 export async function doctor(flags: DoctorFlags): Promise<void> {
   const problems: Problem[] = [];
   // Calls are timed only as a poller starts, so unless a socket is named this starts one of its own.
-  const meeting = readVariables(process.env).settings.socketPath ? undefined : ({ role: 'private' } as const);
+  const poller = readVariables(process.env).settings.socketPath ? undefined : ({ role: 'private' } as const);
   try {
-    if (meeting) openRendezvous();
+    if (poller) openUserSocket();
   } catch (error) {
     problems.push(problemOf(error, 'not_shared'));
   }
-  const { engine, settings } = createEngine(flags, (found) => problems.push(found), meeting);
+  const { engine, settings } = createEngine(flags, (found) => problems.push(found), poller);
   const header = headerFor(settings, { command: ['otel-gpu', 'doctor'], parameters: {} });
   const recorder = flags.record === undefined ? undefined : openRecorder(flags.record, header);
   const readings: Reading[] = [];

@@ -1,4 +1,4 @@
-import { messageOf } from '../problems.ts';
+import { messageOf } from '../model/problems.ts';
 
 export class Failure extends Error {
   readonly exitCode: number;

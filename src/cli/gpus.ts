@@ -1,9 +1,10 @@
 import { Engine } from '../engine/engine.ts';
+import type { Problem } from '../model/problems.ts';
 import { path } from '../options/parsers.ts';
-import { DEFAULTS, type Settings } from '../options/settings.ts';
+import { DEFAULTS } from '../options/settings.ts';
 import { readVariables } from '../options/variables.ts';
-import { type Meeting, meetingFor } from '../poller/meeting.ts';
-import type { Problem } from '../problems.ts';
+import type { Settings } from '../otel/settings.ts';
+import { choosePoller, type PollerChoice } from '../poller/client/poller-choice.ts';
 import type { GpuFlags } from './arguments.ts';
 
 /** A remedy names the library's options, which are flags here. */
@@ -18,7 +19,7 @@ export function withFlags({ code, message }: Problem): Problem {
 export function createEngine(
   flags: GpuFlags,
   onProblem: (problem: Problem) => void,
-  meeting?: Meeting,
+  poller?: PollerChoice,
 ): { engine: Engine; settings: Settings } {
   const variables = readVariables(process.env);
   const given = { ...DEFAULTS, ...variables.settings };
@@ -29,7 +30,7 @@ export function createEngine(
     libraryPath: flags.library === undefined ? given.libraryPath : path(flags.library, '--library'),
   };
   const engine = new Engine(
-    { ...settings, serverDevices: [], meeting: meeting ?? meetingFor(settings) },
+    { ...settings, serverDevices: [], poller: poller ?? choosePoller(settings) },
     { onProblem: (problem) => onProblem(withFlags(problem)) },
   );
   for (const warning of variables.warnings) engine.health.warn(warning);

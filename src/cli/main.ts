@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // Each command's code is loaded only when it runs, so that `mark` stays quick.
 import { Command, Option } from 'commander';
-import { PACKAGE_VERSION } from '../package-info.ts';
+import { PACKAGE_VERSION } from '../model/package-info.ts';
 import { devicesOption, libraryOption, modeOption, numberBetween, parameter, simulateOption } from './arguments.ts';
 import { describeFailure } from './failure.ts';
 

@@ -1,8 +1,8 @@
 import { existsSync, openSync } from 'node:fs';
 import { join } from 'node:path';
-import { now } from '../clock.ts';
-import { appendLine } from '../profile/append-line.ts';
-import { lineOf, RECORDING_FILE, RUN_DIR_VARIABLE } from '../profile/recording.ts';
+import { now } from '../model/clock.ts';
+import { appendLine } from '../recording/append-line.ts';
+import { lineOf, RECORDING_FILE, RUN_DIR_VARIABLE } from '../recording/format.ts';
 import { causeOf, Failure, say } from './failure.ts';
 
 export function mark(name: string): void {

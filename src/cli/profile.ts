@@ -1,11 +1,11 @@
 import { rmSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { now } from '../clock.ts';
-import type { Problem } from '../problems.ts';
-import { Recorder } from '../profile/recorder.ts';
-import { type Phase, RECORDING_FILE } from '../profile/recording.ts';
-import { DERIVED_FILES } from '../profile/run-files.ts';
+import { now } from '../model/clock.ts';
+import type { Problem } from '../model/problems.ts';
+import { type Phase, RECORDING_FILE } from '../recording/format.ts';
+import { Recorder } from '../recording/recorder.ts';
+import { DERIVED_FILES } from '../recording/run-files.ts';
 import type { GpuFlags } from './arguments.ts';
 import { causeOf, Failure, say } from './failure.ts';
 import { createEngine, withFlags } from './gpus.ts';
@@ -102,8 +102,8 @@ export async function profile(command: string[], flags: ProfileFlags): Promise<v
   checkProgram(command[0] ?? '');
   const { folder, exitCode, whole } = await recordRun(command, flags);
   const [{ deriveFiles }, { runText }] = await Promise.all([
-    import('../profile/run-folder.ts'),
-    import('../profile/text-report.ts'),
+    import('../report/run-folder.ts'),
+    import('../report/text-report.ts'),
   ]);
   const nearby = relative('.', folder);
   const shown = nearby.startsWith('..') ? folder : nearby || '.';

@@ -1,7 +1,7 @@
-import { now } from '../clock.ts';
 import type { Engine } from '../engine/engine.ts';
-import type { Settings } from '../options/settings.ts';
-import { type Header, RECORDING_FORMAT, RECORDING_VERSION } from '../profile/recording.ts';
+import { now } from '../model/clock.ts';
+import type { Settings } from '../otel/settings.ts';
+import { type Header, RECORDING_FORMAT, RECORDING_VERSION } from '../recording/format.ts';
 
 export function headerFor(
   { simulate, pollIntervalMillis }: Settings,

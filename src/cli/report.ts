@@ -1,8 +1,8 @@
-import { comparisonSvg, powerSvg } from '../profile/charts/figures.ts';
-import { type Comparison, compare } from '../profile/comparison.ts';
-import { comparisonHtml, reportHtml } from '../profile/pages/html.ts';
-import { type OpenedRun, openRun } from '../profile/run-folder.ts';
-import { comparisonCsv, comparisonText, runCsv, runText } from '../profile/text-report.ts';
+import { comparisonSvg, powerSvg } from '../report/charts/figures.ts';
+import { type Comparison, compare } from '../report/comparison.ts';
+import { comparisonHtml, reportHtml } from '../report/pages/html.ts';
+import { type OpenedRun, openRun } from '../report/run-folder.ts';
+import { comparisonCsv, comparisonText, runCsv, runText } from '../report/text-report.ts';
 import { Failure, say } from './failure.ts';
 
 const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;

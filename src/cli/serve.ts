@@ -5,13 +5,13 @@ import type { AddressInfo } from 'node:net';
 import { dirname } from 'node:path';
 import { resourceFromAttributes } from '@opentelemetry/resources';
 import { MeterProvider } from '@opentelemetry/sdk-metrics';
+import { PACKAGE_NAME, PACKAGE_VERSION } from '../model/package-info.ts';
 import { PARSERS } from '../options/settings.ts';
-import { ObservedMetrics } from '../otel/observed-metrics.ts';
-import { OtlpPipeline } from '../otel/otlp-pipeline.ts';
-import { PACKAGE_NAME, PACKAGE_VERSION } from '../package-info.ts';
-import { answers } from '../poller/listen.ts';
-import type { Meeting } from '../poller/meeting.ts';
-import { socketIdentity } from '../poller/socket-file.ts';
+import { OtlpPipeline } from '../otel/export/otlp-pipeline.ts';
+import { ObservedMetrics } from '../otel/metrics/observed-metrics.ts';
+import type { PollerChoice } from '../poller/client/poller-choice.ts';
+import { socketIdentity } from '../poller/protocol/socket-file.ts';
+import { answers } from '../poller/server/listen.ts';
 import type { GpuFlags } from './arguments.ts';
 import { causeOf, Failure, say } from './failure.ts';
 import { createEngine } from './gpus.ts';
@@ -27,7 +27,7 @@ interface ServeFlags extends GpuFlags {
   socketMode: number;
 }
 
-async function hostMeeting(socket: string, socketMode: number): Promise<Meeting> {
+async function hostPoller(socket: string, socketMode: number): Promise<PollerChoice> {
   const socketPath = String(PARSERS.socketPath(socket, '--socket'));
   try {
     mkdirSync(dirname(socketPath), { recursive: true });
@@ -44,9 +44,9 @@ async function hostMeeting(socket: string, socketMode: number): Promise<Meeting>
 export async function serve(flags: ServeFlags): Promise<void> {
   // Node.js takes an empty host, as from an unset variable, for every address.
   if (flags.host.trim() === '') throw new Failure('--host is empty; give an address, such as 127.0.0.1');
-  const meeting = flags.socket === undefined ? undefined : await hostMeeting(flags.socket, flags.socketMode);
-  const { engine, settings } = createEngine(flags, ({ message }) => say(message), meeting);
-  if (meeting && settings.simulate)
+  const poller = flags.socket === undefined ? undefined : await hostPoller(flags.socket, flags.socketMode);
+  const { engine, settings } = createEngine(flags, ({ message }) => say(message), poller);
+  if (poller && settings.simulate)
     throw new Failure('a simulated GPU is never shared: drop --socket, and set simulate in the application');
 
   const pipeline = new OtlpPipeline(settings.otlp || {}, (warning) => engine.health.warn(warning));

@@ -1,14 +1,14 @@
-import { now } from '../clock.ts';
-import { Claims } from '../measure/claims.ts';
-import { Ledger } from '../measure/ledger.ts';
-import { type DeviceInfo, ENERGY_SOURCES, type EnergySource, type Reading } from '../measure/reading.ts';
-import { Link } from '../poller/link.ts';
-import type { Meeting } from '../poller/meeting.ts';
-import type { DeviceSelector, Interest, Inventory, Tick } from '../poller/protocol.ts';
-import type { Source, SourceListener } from '../poller/source.ts';
-import { messageOf, type Problem, problem } from '../problems.ts';
-import { Simulation } from '../simulate/simulation.ts';
+import { Claims } from '../ledger/claims.ts';
+import { Ledger } from '../ledger/ledger.ts';
+import { now } from '../model/clock.ts';
+import { messageOf, type Problem, problem } from '../model/problems.ts';
+import { type DeviceInfo, ENERGY_SOURCES, type EnergySource, type Reading } from '../model/reading.ts';
+import type { PollerChoice } from '../poller/client/poller-choice.ts';
+import { PollerClient } from '../poller/client/poller-client.ts';
+import type { Source, SourceListener } from '../poller/client/source.ts';
+import type { DeviceSelector, Interest, Inventory, Tick } from '../poller/protocol/messages.ts';
 import { Health } from './health.ts';
+import { Simulation } from './simulation.ts';
 
 export interface EngineOptions {
   devices?: DeviceSelector[];
@@ -18,7 +18,7 @@ export interface EngineOptions {
   energySource: 'auto' | EnergySource;
   idleWatts?: number;
   simulate: boolean;
-  meeting: Meeting;
+  poller: PollerChoice;
   libraryPath?: string;
 }
 
@@ -98,7 +98,7 @@ export class Engine {
     };
     this.#source = options.simulate
       ? new Simulation(interest, events)
-      : new Link({ meeting: options.meeting, libraryPath: options.libraryPath, interest }, events);
+      : new PollerClient({ poller: options.poller, libraryPath: options.libraryPath, interest }, events);
   }
 
   start(): void {

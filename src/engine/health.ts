@@ -1,6 +1,6 @@
-import type { Device, DeviceInfo } from '../measure/reading.ts';
-import type { Inventory } from '../poller/protocol.ts';
-import type { Problem } from '../problems.ts';
+import type { Problem } from '../model/problems.ts';
+import type { Device, DeviceInfo } from '../model/reading.ts';
+import type { Inventory } from '../poller/protocol/messages.ts';
 
 export interface GpuStatus {
   state: 'starting' | 'running' | 'unavailable' | 'stopped';

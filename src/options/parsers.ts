@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { inspect } from 'node:util';
-import type { DeviceSelector } from '../poller/protocol.ts';
+import type { DeviceSelector } from '../poller/protocol/messages.ts';
 
 /** Checks one option's value and gives its clean form. `name` is for the error. */
 export type Parser<T> = (value: unknown, name: string) => T;

@@ -1,40 +1,12 @@
 import { resolve } from 'node:path';
 import { types } from 'node:util';
-import type { MeterProvider, TracerProvider } from '@opentelemetry/api';
-import { ENERGY_SOURCES, type EnergySource } from '../measure/reading.ts';
-import { type DeviceSelector, POLL_INTERVAL_LIMITS } from '../poller/protocol.ts';
-import { MAX_SOCKET_PATH_BYTES } from '../poller/rendezvous.ts';
-import { type Address, parseAddress } from './address.ts';
+import type { Server } from '../calls/router.ts';
+import { parseAddress } from '../model/address.ts';
+import { ENERGY_SOURCES } from '../model/reading.ts';
+import type { OtlpOptions, Settings, SpanPredicate } from '../otel/settings.ts';
+import { MAX_SOCKET_PATH_BYTES } from '../poller/client/user-socket.ts';
+import { POLL_INTERVAL_LIMITS } from '../poller/protocol/messages.ts';
 import * as parse from './parsers.ts';
-import type { OtlpOptions, SpanPredicate } from './types.ts';
-
-export interface Server {
-  address?: Address;
-  model?: string;
-  devices?: DeviceSelector[];
-  maxConcurrent?: number;
-}
-
-/** The options, checked and in their clean form. */
-export interface Settings {
-  spans: 'inference' | 'all' | SpanPredicate;
-  devices?: DeviceSelector[];
-  servers: Server[];
-  deviceMetrics: boolean;
-  metricAttributes: string[];
-  pollIntervalMillis: number;
-  energySource: 'auto' | EnergySource;
-  idleWatts?: number;
-  pricePerKwh?: number;
-  pricePerGpuHour?: number;
-  gramsCo2PerKwh?: number;
-  otlp: OtlpOptions | false;
-  simulate: boolean;
-  socketPath?: string | false;
-  libraryPath?: string;
-  tracerProvider?: TracerProvider;
-  meterProvider?: MeterProvider;
-}
 
 export const DEFAULTS: Settings = {
   spans: 'inference',

@@ -1,7 +1,6 @@
-import type { Attributes, MeterProvider, SpanKind, TracerProvider } from '@opentelemetry/api';
-import type { EnergySource } from '../measure/reading.ts';
-
-export type SpanPredicate = (span: { name: string; kind: SpanKind; attributes: Attributes }) => boolean;
+import type { MeterProvider, TracerProvider } from '@opentelemetry/api';
+import type { EnergySource } from '../model/reading.ts';
+import type { OtlpOptions, SpanPredicate } from '../otel/settings.ts';
 
 /** A model server on this machine. Give `address`, `model` or both. */
 export interface ServerOptions {
@@ -12,14 +11,6 @@ export interface ServerOptions {
   devices?: readonly (number | string)[];
   /** How many requests it runs at once; the rest are queued and take no share. Default: 1 for Ollama, else all. */
   maxConcurrent?: number;
-}
-
-export interface OtlpOptions {
-  /** The base URL, to which `/v1/traces` and `/v1/metrics` are added. Default: `OTEL_EXPORTER_OTLP_ENDPOINT`. */
-  endpoint?: string;
-  headers?: Record<string, string>;
-  /** Default: `OTEL_EXPORTER_OTLP_PROTOCOL`, else `'http/protobuf'`. */
-  protocol?: 'http/protobuf' | 'http/json';
 }
 
 /** Each plain option also reads `OTEL_INSTRUMENTATION_GPU_<NAME>`; code wins. */

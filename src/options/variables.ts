@@ -1,5 +1,6 @@
-import { messageOf, type Problem, problem } from '../problems.ts';
-import { PARSERS, type Settings } from './settings.ts';
+import { messageOf, type Problem, problem } from '../model/problems.ts';
+import type { Settings } from '../otel/settings.ts';
+import { PARSERS } from './settings.ts';
 
 export const VARIABLE_PREFIX = 'OTEL_INSTRUMENTATION_GPU_';
 

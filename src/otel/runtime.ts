@@ -7,18 +7,17 @@ import {
   type SpanKind,
   type TracerProvider,
 } from '@opentelemetry/api';
+import type { GpuUsage } from '../calls/attributes.ts';
+import { serverDevices } from '../calls/router.ts';
 import { Engine } from '../engine/engine.ts';
 import type { GpuStatus } from '../engine/health.ts';
-import type { Settings } from '../options/settings.ts';
-import { PACKAGE_NAME, PACKAGE_VERSION } from '../package-info.ts';
-import { meetingFor } from '../poller/meeting.ts';
-import { type Problem, problem, problemOf } from '../problems.ts';
-import type { GpuUsage } from './attributes.ts';
-import { InferenceMetrics } from './inference-metrics.ts';
-import { ObservedMetrics } from './observed-metrics.ts';
-import { type Otlp, startOtlp } from './otlp.ts';
-import { Outbox } from './outbox.ts';
-import { serverDevices } from './router.ts';
+import { PACKAGE_NAME, PACKAGE_VERSION } from '../model/package-info.ts';
+import { type Problem, problem, problemOf } from '../model/problems.ts';
+import { choosePoller } from '../poller/client/poller-choice.ts';
+import { type Otlp, startOtlp } from './export/otlp.ts';
+import { InferenceMetrics } from './metrics/inference-metrics.ts';
+import { ObservedMetrics } from './metrics/observed-metrics.ts';
+import { HeldSpans } from './sdk/held-spans.ts';
 import {
   delegateOf,
   isNoopMeterProvider,
@@ -26,12 +25,13 @@ import {
   type RecordedSpan,
   registered,
   type SpanProcessorLike,
-} from './sdk-internals.ts';
-import { Settlement } from './settlement.ts';
-import { shared } from './shared.ts';
-import type { SpanNode } from './span-node.ts';
-import { MEASUREMENT, Tracker } from './tracker.ts';
-import { attach, collectAfterHeldSpans } from './wiring.ts';
+} from './sdk/internals.ts';
+import { Settlement } from './sdk/settlement.ts';
+import { type SharedRuntime, shared } from './sdk/shared.ts';
+import type { SpanNode } from './sdk/span-node.ts';
+import { MEASUREMENT, Tracker } from './sdk/tracker.ts';
+import { attach, collectAfterHeldSpans } from './sdk/wiring.ts';
+import type { Settings } from './settings.ts';
 
 /** An SDK that starts after us has had time to by then. */
 const NO_PROVIDER_MILLIS = 5000;
@@ -46,12 +46,12 @@ function log({ code, message }: Problem): void {
 }
 
 /** One registration: the engine, and everything that joins it to OpenTelemetry. A process has one at a time. */
-export class Runtime {
+export class Runtime implements SharedRuntime {
   readonly settings: Settings;
   readonly engine: Engine;
   /** The provider that `withGpuSpan` uses, if it is not the global one. */
   tracerProvider: TracerProvider | undefined;
-  readonly #outbox: Outbox;
+  readonly #heldSpans: HeldSpans;
   readonly #tracker: Tracker;
   readonly #settlement: Settlement;
   readonly #inference: InferenceMetrics;
@@ -61,7 +61,7 @@ export class Runtime {
   #attached = false;
   #otlp: Otlp | undefined;
   /** The registration before this one, while it is shutting down and may still hold spans. */
-  #previous: Runtime | undefined;
+  #previous: SharedRuntime | undefined;
   #exiting = false;
   #stopped: Promise<void> | undefined;
 
@@ -69,13 +69,13 @@ export class Runtime {
     const warn = (warning: Problem): void => this.engine.health.warn(warning);
     this.settings = settings;
     this.engine = new Engine(
-      { ...settings, serverDevices: serverDevices(settings.servers), meeting: meetingFor(settings) },
+      { ...settings, serverDevices: serverDevices(settings.servers), poller: choosePoller(settings) },
       {
         onProblem: log,
         beforeAdvance: () => this.#guarded(() => this.#tracker.reviewYoung()),
       },
     );
-    this.#outbox = new Outbox(warn);
+    this.#heldSpans = new HeldSpans(warn);
     this.#inference = new InferenceMetrics(settings, warn);
     this.#observed = new ObservedMetrics(this.engine, settings);
     this.#settlement = new Settlement(this.engine, settings, (...measured) => this.#inference.record(...measured));
@@ -161,8 +161,8 @@ export class Runtime {
       this.#report(error);
     }
     this.#otlp?.noteSpan();
-    if (processors) this.#outbox.add(span, node, processors);
-    if (this.#exiting) this.#outbox.handOver();
+    if (processors) this.#heldSpans.add(span, node, processors);
+    if (this.#exiting) this.#heldSpans.handOver();
   }
 
   async measure<T>(work: () => T): Promise<{ value: Awaited<T>; usage: GpuUsage | undefined }> {
@@ -184,7 +184,7 @@ export class Runtime {
 
   /** Runs `action` once every span that has ended has been passed on. */
   afterHeld(action: () => void, shuttingDown: boolean): void {
-    const own = (): void => this.#outbox.afterHeld(action, shuttingDown);
+    const own = (): void => this.#heldSpans.afterHeld(action, shuttingDown);
     if (this.#previous) this.#previous.afterHeld(own, shuttingDown);
     else own();
   }
@@ -218,7 +218,7 @@ export class Runtime {
   readonly #onExit = (): void => {
     this.#exiting = true;
     this.#guarded(() => this.engine.exit());
-    this.#outbox.handOver();
+    this.#heldSpans.handOver();
   };
 
   #lacksProviders(): boolean {

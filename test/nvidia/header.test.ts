@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { beforeEach, expect, test } from 'vitest';
-import { CONSTANTS, FUNCTIONS, HANDLE_TYPES, STRUCTS } from '../../src/nvml/abi.ts';
+import { CONSTANTS, FUNCTIONS, HANDLE_TYPES, STRUCTS } from '../../src/backends/nvml/abi.ts';
 import { COMPILER } from '../support/build-stand-in.ts';
 import { INCLUDE_DIR, MISSING } from './toolkit.ts';
 

@@ -2,7 +2,7 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import koffi from 'koffi';
 import { beforeEach } from 'vitest';
-import { FUNCTIONS } from '../../src/nvml/abi.ts';
+import { FUNCTIONS } from '../../src/backends/nvml/abi.ts';
 import { LIBRARY_NAME } from '../support/build-stand-in.ts';
 import { expect, test } from '../support/index.ts';
 import { MISSING, STUB_LIBRARY } from './toolkit.ts';

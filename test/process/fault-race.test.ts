@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { vi } from 'vitest';
-import { listen } from '../../src/poller/listen.ts';
+import { listen } from '../../src/poller/server/listen.ts';
 import { expect, test } from '../support/index.ts';
 
 test('a poller that loses its path at the last moment gives way, so that its starter stays shared', async ({

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { Hub, MAX_UNREAD_BYTES } from '../../src/poller/hub.ts';
-import { encode, PROTOCOL_VERSION } from '../../src/poller/protocol.ts';
+import { encode, PROTOCOL_VERSION } from '../../src/poller/protocol/messages.ts';
+import { Clients, MAX_UNREAD_BYTES } from '../../src/poller/server/clients.ts';
 import { expect, test, until } from '../support/index.ts';
 
 const READINGS = JSON.stringify(['x'.repeat(2 ** 17)]);
@@ -12,11 +12,11 @@ test('readings wait for a process that does not read, up to the bound, and then 
   onTestFinished,
 }) => {
   let hellos = 0;
-  const hub = new Hub('token', { onPlan: () => hellos++, onEmpty: () => {} });
+  const clients = new Clients('token', { onPlan: () => hellos++, onEmpty: () => {} });
   const served: Socket[] = [];
   const server = createServer((socket) => {
     served.push(socket);
-    hub.add(socket);
+    clients.add(socket);
   });
   const path = join(host.dir, 'hub.sock');
   await once(server.listen(path), 'listening');
@@ -42,7 +42,7 @@ test('readings wait for a process that does not read, up to the bound, and then 
 
   let ticks = 0;
   const tick = async () => {
-    hub.tick(READINGS);
+    clients.tick(READINGS);
     ticks++;
     while (lines < 1 + ticks) await once(reader, 'data');
   };

@@ -1,4 +1,4 @@
-import { MAX_HELD_SPANS } from '../../src/otel/outbox.ts';
+import { MAX_HELD_SPANS } from '../../src/otel/sdk/held-spans.ts';
 import { expect, test } from '../support/index.ts';
 
 test('one span past the limit sends the oldest on early, and each still arrives once', async ({ host }) => {

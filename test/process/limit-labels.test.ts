@@ -1,4 +1,4 @@
-import { MAX_ATTRIBUTE_VALUES, MAX_MODELS } from '../../src/otel/inference-metrics.ts';
+import { MAX_ATTRIBUTE_VALUES, MAX_MODELS } from '../../src/otel/metrics/inference-metrics.ts';
 import { expect, test } from '../support/index.ts';
 
 test('one model and one tenant past their limits are counted under _OTHER, and nothing is lost', async ({ host }) => {

@@ -1,4 +1,4 @@
-import { FUNCTIONS } from '../../src/nvml/abi.ts';
+import { FUNCTIONS } from '../../src/backends/nvml/abi.ts';
 import { expect, test } from '../support/index.ts';
 
 const OPEN_CARD = `

@@ -1,4 +1,4 @@
-import { REMEDIES } from '../../src/problems.ts';
+import { REMEDIES } from '../../src/model/problems.ts';
 import type { Host } from '../support/host.ts';
 import { readJournal, type Worker } from './crew.ts';
 

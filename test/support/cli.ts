@@ -1,7 +1,7 @@
 // Runs the built `otel-gpu` on a test's host.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Run } from '../../src/profile/run.ts';
+import type { Run } from '../../src/recording/run.ts';
 import { type App, prelude } from './app.ts';
 import { ROOT } from './build-stand-in.ts';
 import type { Host, RunOptions } from './host.ts';

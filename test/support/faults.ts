@@ -1,6 +1,6 @@
 // Takes a real app through a fault, and checks all that is promised of any fault.
 import { fileURLToPath } from 'node:url';
-import { type ProblemCode, REMEDIES } from '../../src/problems.ts';
+import { type ProblemCode, REMEDIES } from '../../src/model/problems.ts';
 import type { App } from './app.ts';
 import type { Host } from './host.ts';
 import { expect, now, sleep, until } from './index.ts';

@@ -1,4 +1,4 @@
-// Makes recordings in virtual time, with the real sampler and recorder.
+// Makes recordings in virtual time, with the real reader and recorder.
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -6,9 +6,9 @@ import { onTestFinished } from 'vitest';
 import { type Burst, type CardOptions, simulatedCard } from '../../bench/virtual/card.ts';
 import { seeded } from '../../bench/virtual/random.ts';
 import { deviceAt, runVirtually } from '../../bench/virtual/run.ts';
-import type { Reading } from '../../src/measure/reading.ts';
-import { Recorder } from '../../src/profile/recorder.ts';
-import { type Header, type Note, RECORDING_FORMAT, type SpanRole } from '../../src/profile/recording.ts';
+import type { Reading } from '../../src/model/reading.ts';
+import { type Header, type Note, RECORDING_FORMAT, type SpanRole } from '../../src/recording/format.ts';
+import { Recorder } from '../../src/recording/recorder.ts';
 
 export const COMMAND_AT = 3000;
 

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { simulatedCard } from '../../bench/virtual/card.ts';
 import { seeded } from '../../bench/virtual/random.ts';
 import { runVirtually } from '../../bench/virtual/run.ts';
-import { Cadence } from '../../src/measure/cadence.ts';
+import { Cadence } from '../../src/sensing/cadence.ts';
 
 function watch(valueAt, until, random, cadence = new Cadence(), from = 0) {
   for (let time = from; time < until; time += random(30, 70)) cadence.observe(valueAt(time), time, time);

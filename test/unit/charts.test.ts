@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { outerLanes } from '../../src/profile/charts/bands.ts';
-import { comparisonSvg, powerSvg } from '../../src/profile/charts/figures.ts';
-import { Fonts } from '../../src/profile/charts/fonts.ts';
-import { rollingMean, sumCurves, thinned, valueAt } from '../../src/profile/charts/points.ts';
-import { compare } from '../../src/profile/comparison.ts';
-import { stageTable } from '../../src/profile/pages/tables.ts';
-import { type Band, type Curves, type Point, RUN_FORMAT, RUN_VERSION, type Run } from '../../src/profile/run.ts';
+import { type Band, type Curves, type Point, RUN_FORMAT, RUN_VERSION, type Run } from '../../src/recording/run.ts';
+import { outerLanes } from '../../src/report/charts/bands.ts';
+import { comparisonSvg, powerSvg } from '../../src/report/charts/figures.ts';
+import { Fonts } from '../../src/report/charts/fonts.ts';
+import { rollingMean, sumCurves, thinned, valueAt } from '../../src/report/charts/points.ts';
+import { compare } from '../../src/report/comparison.ts';
+import { stageTable } from '../../src/report/pages/tables.ts';
 
 const ODD_NAMES = ['<script>', '</script>', '=1+1', 'a,"b"', '{a|b}', '生成'];
 const ENTITIES = { '&lt;': '<', '&gt;': '>', '&quot;': '"', '&#39;': "'", '&amp;': '&' };

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { deviceAt } from '../../bench/virtual/run.ts';
-import { Claims, MAX_OLD_CLAIMS, MAX_OPEN_CLAIMS, STALE_AFTER_MILLIS, WORKING } from '../../src/measure/claims.ts';
-import { Ledger } from '../../src/measure/ledger.ts';
-import { HISTORY_MILLIS } from '../../src/measure/totals.ts';
+import { Claims, MAX_OLD_CLAIMS, MAX_OPEN_CLAIMS, STALE_AFTER_MILLIS, WORKING } from '../../src/ledger/claims.ts';
+import { Ledger } from '../../src/ledger/ledger.ts';
+import { HISTORY_MILLIS } from '../../src/ledger/totals.ts';
 
 /** A card at a steady 100 W, so that a joule is 10 ms of sole use. */
 function steadyCard() {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { formatEstimate } from '../../src/profile/columns.ts';
-import { compare } from '../../src/profile/comparison.ts';
-import type { Run } from '../../src/profile/run.ts';
+import type { Run } from '../../src/recording/run.ts';
+import { formatEstimate } from '../../src/report/columns.ts';
+import { compare } from '../../src/report/comparison.ts';
 
 function runs(label: string | undefined, all: number[], stage = 'generate') {
   return all.map((joules) => ({

@@ -9,7 +9,7 @@ import {
   outputTokensOf,
   providerOf,
   readPost,
-} from '../../src/otel/conventions.ts';
+} from '../../src/calls/conventions.ts';
 
 test.for([
   ['gen_ai.operation.name', 'chat', 'chat'],

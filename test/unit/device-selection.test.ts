@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { select } from '../../src/poller/selection.ts';
-import { problem } from '../../src/problems.ts';
+import { problem } from '../../src/model/problems.ts';
+import { select } from '../../src/poller/server/selection.ts';
 
 function card(index: number, uuid: string, { name = 'RTX', bus = index, instances = 0 } = {}) {
   const board = { index, uuid, name, pciBusId: `00000000:0${bus}:00.0`, migEnabled: instances > 0 };

@@ -4,12 +4,15 @@ import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
 import { DEFAULTS, PARSERS, parseOptions } from '../../src/options/settings.ts';
 import { readVariables, VARIABLE_PREFIX, variableOf } from '../../src/options/variables.ts';
-import { InferenceMetrics } from '../../src/otel/inference-metrics.ts';
-import { ObservedMetrics } from '../../src/otel/observed-metrics.ts';
+import { InferenceMetrics } from '../../src/otel/metrics/inference-metrics.ts';
+import { ObservedMetrics } from '../../src/otel/metrics/observed-metrics.ts';
 
 const ROOT = new URL('../../', import.meta.url);
 const read = (path: string) => readFileSync(new URL(path, ROOT), 'utf8');
-const sourcesIn = (folder: string) => readdirSync(new URL(`src/${folder}`, ROOT)).map((name) => `${folder}/${name}`);
+const sourcesIn = (folder: string) =>
+  readdirSync(new URL(`src/${folder}`, ROOT), { recursive: true })
+    .filter((name) => name.endsWith('.ts'))
+    .map((name) => `${folder}/${name}`);
 
 /** The rows of every table on a page whose first column has this heading, without backticks. */
 function rows(page: string, heading: string) {
@@ -37,7 +40,7 @@ test('options.md has each option, with its variable and default', () => {
 });
 
 test('attributes.md has each attribute that a span can get', () => {
-  const source = read('src/otel/attributes.ts') + read('src/otel/settlement.ts');
+  const source = read('src/calls/attributes.ts') + read('src/otel/sdk/settlement.ts');
   const inCode = new Set(source.match(/(?<=')gpu\.[a-z_.]+(?=')/g));
   expect(
     rows('attributes.md', 'attribute')
@@ -77,27 +80,27 @@ function amount(text: string) {
 }
 
 const BOUNDS = {
-  'held spans': 'otel/outbox.ts MAX_HELD_SPANS',
+  'held spans': 'otel/sdk/held-spans.ts MAX_HELD_SPANS',
   "wait for a span's readings": 'engine/engine.ts HOLD_MILLIS',
-  'wait for a full processor queue': 'otel/pacer.ts STALL_MILLIS',
-  'pacing of held spans at shutdown': 'otel/outbox.ts SHUTDOWN_PACING_MILLIS',
-  'open measured spans': 'measure/claims.ts MAX_OPEN_CLAIMS',
-  'age of a span that shares equally': 'measure/claims.ts STALE_AFTER_MILLIS',
-  'the same, with a request in flight': 'measure/claims.ts IN_FLIGHT_STALE_AFTER_MILLIS',
-  'measured spans open for over 10 min': 'measure/claims.ts MAX_OLD_CLAIMS',
+  'wait for a full processor queue': 'otel/sdk/pacer.ts STALL_MILLIS',
+  'pacing of held spans at shutdown': 'otel/sdk/held-spans.ts SHUTDOWN_PACING_MILLIS',
+  'open measured spans': 'ledger/claims.ts MAX_OPEN_CLAIMS',
+  'age of a span that shares equally': 'ledger/claims.ts STALE_AFTER_MILLIS',
+  'the same, with a request in flight': 'ledger/claims.ts IN_FLIGHT_STALE_AFTER_MILLIS',
+  'measured spans open for over 10 min': 'ledger/claims.ts MAX_OLD_CLAIMS',
   'span starts and ends in one turn of the event loop': 'engine/engine.ts MAX_BACKLOG',
-  'spans looked at again after one poll': 'otel/tracker.ts MAX_YOUNG',
-  'open model calls watched for a late address': 'otel/tracker.ts MAX_UNPLACED',
-  'open roots of unsampled traces': 'otel/tracker.ts MAX_DROPPED_ROOTS',
-  'backdating of a span': 'measure/totals.ts HISTORY_MILLIS',
-  'models in metrics': 'otel/inference-metrics.ts MAX_MODELS',
-  'values of each metricAttributes key': 'otel/inference-metrics.ts MAX_ATTRIBUTE_VALUES',
-  'length of such a model or value': 'otel/labels.ts MAX_LABEL_LENGTH',
-  "age of a gauge's reading": 'otel/observed-metrics.ts STALE_MILLIS',
+  'spans looked at again after one poll': 'otel/sdk/tracker.ts MAX_YOUNG',
+  'open model calls watched for a late address': 'otel/sdk/tracker.ts MAX_UNPLACED',
+  'open roots of unsampled traces': 'otel/sdk/tracker.ts MAX_DROPPED_ROOTS',
+  'backdating of a span': 'ledger/totals.ts HISTORY_MILLIS',
+  'models in metrics': 'otel/metrics/inference-metrics.ts MAX_MODELS',
+  'values of each metricAttributes key': 'otel/metrics/inference-metrics.ts MAX_ATTRIBUTE_VALUES',
+  'length of such a model or value': 'otel/metrics/labels.ts MAX_LABEL_LENGTH',
+  "age of a gauge's reading": 'otel/metrics/observed-metrics.ts STALE_MILLIS',
   'warnings with one code': 'engine/health.ts MAX_WARNINGS_PER_CODE',
-  'readings buffered for a blocked process': 'poller/hub.ts MAX_UNREAD_BYTES',
-  'processes on one poller': 'poller/hub.ts MAX_MEMBERS',
-  'wait for an otlp export at exit or shutdown': 'otel/otlp-pipeline.ts LAST_EXPORT_MILLIS',
+  'readings buffered for a blocked process': 'poller/server/clients.ts MAX_UNREAD_BYTES',
+  'processes on one poller': 'poller/server/clients.ts MAX_CLIENTS',
+  'wait for an otlp export at exit or shutdown': 'otel/export/otlp-pipeline.ts LAST_EXPORT_MILLIS',
 };
 
 /** Read from the source, so that a constant need not be exported for this alone. */
@@ -113,13 +116,13 @@ test('limits.md has the value of each bound', () => {
 });
 
 test('limits.md leaves out no exported maximum', () => {
-  const exported = ['engine', 'measure', 'otel', 'poller'].flatMap(sourcesIn).flatMap(
+  const exported = ['sensing', 'ledger', 'poller', 'engine', 'calls', 'otel'].flatMap(sourcesIn).flatMap(
     (file) =>
       read(`src/${file}`)
         .match(/(?<=export const )MAX_\w+/g)
         ?.map((name) => `${file} ${name}`) ?? [],
   );
-  const documented = [...Object.values(BOUNDS), 'poller/rendezvous.ts MAX_SOCKET_PATH_BYTES'];
+  const documented = [...Object.values(BOUNDS), 'poller/client/user-socket.ts MAX_SOCKET_PATH_BYTES'];
   expect(exported.filter((place) => !documented.includes(place))).toEqual([]);
 });
 

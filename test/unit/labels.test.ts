@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { Labels, MAX_LABEL_LENGTH, OVERFLOW_LABEL } from '../../src/otel/labels.ts';
+import { Labels, MAX_LABEL_LENGTH, OVERFLOW_LABEL } from '../../src/otel/metrics/labels.ts';
 
 test('the value after the limit overflows, and those before it keep their series', () => {
   const onFull = vi.fn();

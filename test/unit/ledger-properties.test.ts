@@ -3,10 +3,10 @@ import { expect, test } from 'vitest';
 import { simulatedCard } from '../../bench/virtual/card.ts';
 import { seeded } from '../../bench/virtual/random.ts';
 import { deviceAt, sensorsOf } from '../../bench/virtual/run.ts';
-import { Claims } from '../../src/measure/claims.ts';
-import { Ledger } from '../../src/measure/ledger.ts';
-import { ENERGY_SOURCES } from '../../src/measure/reading.ts';
-import { Sampler } from '../../src/measure/sampler.ts';
+import { Claims } from '../../src/ledger/claims.ts';
+import { Ledger } from '../../src/ledger/ledger.ts';
+import { ENERGY_SOURCES } from '../../src/model/reading.ts';
+import { SensorReader } from '../../src/sensing/sensor-reader.ts';
 
 const END = 9000;
 const time = (max) => fc.double({ min: 0, max, noNaN: true });
@@ -44,7 +44,7 @@ function play({ seed, spans, gaps, card }) {
   const clock = { time: 0 };
   const devices = [0, 1].map(deviceAt);
   const cards = [bursts, bursts.slice(0, 2)].map((own) => simulatedCard(own, END + 1000, random, card));
-  const samplers = cards.map((one, at) => new Sampler(devices[at], sensorsOf(one, clock), () => clock.time));
+  const readers = cards.map((one, at) => new SensorReader(devices[at], sensorsOf(one, clock), () => clock.time));
   const ledger = new Ledger({ sources: ENERGY_SOURCES, gapMillis: 1075 }, 0);
   ledger.setDevices(devices, [['GPU-0', 'GPU-1'], ['GPU-1']]);
   const claims = new Claims(ledger);
@@ -70,7 +70,7 @@ function play({ seed, spans, gaps, card }) {
 
   for (; clock.time < END; clock.time += random(15, 70)) {
     const gap = gaps.find(({ from, millis }) => clock.time >= from && clock.time < from + millis);
-    if (!gap) for (const sampler of samplers) ledger.addReading(sampler.sample(ENERGY_SOURCES));
+    if (!gap) for (const reader of readers) ledger.addReading(reader.sample(ENERGY_SOURCES));
     else if (gap.noticed) ledger.interrupt();
     while (actions[0]?.[0] <= clock.time) {
       const [at, act] = actions.shift();
@@ -116,6 +116,6 @@ test("with no gap, the device's total is what the card really drew", () => {
   check(({ ledger, cards }, { gaps, card }) => {
     if (gaps.length > 0 || card.has !== 'counter') return;
     const account = ledger.accounts.get('GPU-0');
-    expect(Math.abs(account.joules / cards[0].trueJoules(0, account.meter.time) - 1)).toBeLessThan(0.1);
+    expect(Math.abs(account.joules / cards[0].trueJoules(0, account.integrals.time) - 1)).toBeLessThan(0.1);
   });
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { libraryCandidates } from '../../src/nvml/search.ts';
+import { libraryCandidates } from '../../src/backends/nvml/search.ts';
 
 test("on Linux the loader's path comes first, then WSL2's and GKE's, and never the stub's unversioned name", () => {
   expect(libraryCandidates('linux', {})).toEqual([

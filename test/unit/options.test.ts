@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { GpuInstrumentation } from '../../src/instrumentation.ts';
 import { parseOptions } from '../../src/options/settings.ts';
-import { GpuInstrumentation } from '../../src/otel/instrumentation.ts';
 
 const addressOf = (address: unknown) => parseOptions({ servers: [{ address }] }).servers[0].address;
 

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { seeded } from '../../bench/virtual/random.ts';
 import { deviceAt } from '../../bench/virtual/run.ts';
-import { Claims } from '../../src/measure/claims.ts';
-import { Ledger } from '../../src/measure/ledger.ts';
-import { Roster } from '../../src/measure/roster.ts';
+import { Claims } from '../../src/ledger/claims.ts';
+import { Ledger } from '../../src/ledger/ledger.ts';
+import { HostClaims } from '../../src/poller/server/host-claims.ts';
 import { type Span, splitSlowly } from '../support/oracle.ts';
 
 const POLL_MILLIS = 50;
@@ -56,13 +56,13 @@ function randomWorld(seed: number, processes: number) {
 function splitByLedger({ spans, levels, polled }, processes: number) {
   const devices = GROUPS[0].map(deviceAt);
   const groups = GROUPS.map((group) => group.map((index) => devices[index].uuid));
-  const roster = new Roster();
+  const hostClaims = new HostClaims();
   const members = Array.from({ length: processes }, () => {
-    const member = roster.join(0);
-    roster.regroup(member, 0, groups);
+    const member = hostClaims.join(0);
+    hostClaims.regroup(member, 0, groups);
     const ledger = new Ledger({ sources: ['instant_power'], gapMillis: 2 * POLL_MILLIS }, 0);
     ledger.setDevices(devices, groups);
-    return { member, ledger, claims: new Claims(ledger, { onSeat: (change) => roster.change(member, change) }) };
+    return { member, ledger, claims: new Claims(ledger, { onSeat: (change) => hostClaims.change(member, change) }) };
   });
   const joules = [];
   const opened = new Map();
@@ -81,7 +81,7 @@ function splitByLedger({ spans, levels, polled }, processes: number) {
   actions.sort((a, b) => a[0] - b[0]);
   for (let time = 0; time <= END; time += POLL_MILLIS) {
     while (actions[0]?.[0] <= time) actions.shift()[1]();
-    const known = roster.advance(time);
+    const known = hostClaims.advance(time);
     for (const { member, ledger } of members) {
       for (const step of member.steps.splice(0)) ledger.addElsewhere(step);
       for (const [gpu, { uuid }] of polled(time) ? devices.entries() : []) {

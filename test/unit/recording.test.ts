@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { replayRecording } from '../../bench/accuracy/replayed.ts';
-import type { Reading } from '../../src/measure/reading.ts';
-import { analyse } from '../../src/profile/analysis.ts';
-import { eachReading, openRecording } from '../../src/profile/recording-reader.ts';
+import type { Reading } from '../../src/model/reading.ts';
+import { eachReading, openRecording } from '../../src/recording/reader.ts';
+import { analyse } from '../../src/report/analysis.ts';
 import { span, writeRecording } from '../support/recordings.ts';
 
 const WORK = { bursts: [[{ from: 3500, to: 5000, watts: 400 }]], notes: span('generate', 3500, 5000) };

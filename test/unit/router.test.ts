@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { expect, test } from 'vitest';
-import { parseAddress as at } from '../../src/options/address.ts';
-import { Router } from '../../src/otel/router.ts';
+import { Router } from '../../src/calls/router.ts';
+import { parseAddress as at } from '../../src/model/address.ts';
 
 const router = new Router([
   { address: at('vllm:8000'), devices: [0], maxConcurrent: 4 },

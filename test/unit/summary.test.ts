@@ -1,6 +1,6 @@
 import { test } from 'vitest';
-import type { Reading } from '../../src/measure/reading.ts';
-import { analyse } from '../../src/profile/analysis.ts';
+import type { Reading } from '../../src/model/reading.ts';
+import { analyse } from '../../src/report/analysis.ts';
 import { stagesOf, sumOfShares } from '../support/cli.ts';
 import { expect } from '../support/index.ts';
 import { COMMAND_AT, span, writeRecording } from '../support/recordings.ts';

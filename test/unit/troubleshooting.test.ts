@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { REMEDIES } from '../../src/problems.ts';
+import { REMEDIES } from '../../src/model/problems.ts';
 
 test('the troubleshooting page has one row for each code, and none for a code that is gone', () => {
   const page = readFileSync(new URL('../../docs/troubleshooting.md', import.meta.url), 'utf8');

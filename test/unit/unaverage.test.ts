@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Unaverager } from '../../src/measure/unaverage.ts';
+import { Unaverager } from '../../src/sensing/unaverage.ts';
 
 /** Three rounds of 2 s idle and 2 s at 400 W, one value each 100 ms. */
 const truth = Array.from({ length: 120 }, (_, at) => (Math.floor(at / 20) % 2 ? 400 : 60));

@@ -1,12 +1,12 @@
 // The package's engine on its simulated GPU, in virtual time: claims in place of spans, and no OpenTelemetry.
 import './virtual-time.mjs';
-import { now } from '../../../src/clock.ts';
 import { Engine } from '../../../src/engine/engine.ts';
-import { WORKING } from '../../../src/measure/claims.ts';
+import { WORKING } from '../../../src/ledger/claims.ts';
+import { now } from '../../../src/model/clock.ts';
 import { DEFAULTS } from '../../../src/options/settings.ts';
 
 export const counts = { measured: 0 };
-const options = { ...DEFAULTS, simulate: true, serverDevices: [], meeting: { role: 'private' } };
+const options = { ...DEFAULTS, simulate: true, serverDevices: [], poller: { role: 'private' } };
 const engine = new Engine(options, { onProblem() {} });
 engine.start();
 

@@ -1,5 +1,5 @@
-import { quantile } from '../../measure/numbers.ts';
-import type { CounterVerdict, Device, DeviceInfo, EnergySource, Reading, TimedSensor } from '../../measure/reading.ts';
+import { quantile } from '../../model/numbers.ts';
+import type { CounterVerdict, Device, DeviceInfo, EnergySource, Reading, TimedSensor } from '../../model/reading.ts';
 
 export interface SensorFinding {
   name: string;

@@ -1,6 +1,6 @@
-import type { Problem } from '../../problems.ts';
-import { formatNumber, SOURCE_NAMES } from '../../profile/columns.ts';
-import { textTable } from '../../profile/text-report.ts';
+import type { Problem } from '../../model/problems.ts';
+import { formatNumber, SOURCE_NAMES } from '../../report/columns.ts';
+import { textTable } from '../../report/text-report.ts';
 import type { GpuFinding } from './findings.ts';
 
 export interface Diagnosis {

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
-import { RUN_DIR_VARIABLE } from '../../profile/recording.ts';
+import { RUN_DIR_VARIABLE } from '../../recording/format.ts';
 import { cannotRun } from './program.ts';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;

@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync, mkdirSync, statfsSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { RECORDING_FILE } from '../../profile/recording.ts';
-import { DERIVED_FILES } from '../../profile/run-files.ts';
+import { RECORDING_FILE } from '../../recording/format.ts';
+import { DERIVED_FILES } from '../../recording/run-files.ts';
 import { causeOf, Failure } from '../failure.ts';
 
 const RUNS_FOLDER = 'otel-gpu-runs';

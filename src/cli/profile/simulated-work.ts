@@ -1,9 +1,9 @@
-import { now } from '../../clock.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { type Claim, WORKING } from '../../measure/claims.ts';
-import { parseJson } from '../../profile/file-error.ts';
-import type { Note } from '../../profile/recording.ts';
-import { LineReader } from '../../profile/recording-reader.ts';
+import { type Claim, WORKING } from '../../ledger/claims.ts';
+import { now } from '../../model/clock.ts';
+import { parseJson } from '../../recording/file-error.ts';
+import type { Note } from '../../recording/format.ts';
+import { LineReader } from '../../recording/reader.ts';
 
 const FOLLOW_MILLIS = 5;
 const STAGELESS_AFTER_MILLIS = 1000;

@@ -1,7 +1,7 @@
-import { now } from '../../clock.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { activitySourceOf, memoryActivityOf, smActivityOf, wattsOf } from '../../measure/sensor-choice.ts';
-import { LIVE_MILLIS, type Live, type LiveSample } from '../../profile/live.ts';
+import { now } from '../../model/clock.ts';
+import { activitySourceOf, memoryActivityOf, smActivityOf, wattsOf } from '../../model/sensor-choice.ts';
+import { LIVE_MILLIS, type Live, type LiveSample } from '../../report/live.ts';
 
 /** Remembers the last minutes of readings for the live page. */
 export class LiveFeed {

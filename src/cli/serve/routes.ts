@@ -1,7 +1,7 @@
 import type { RequestListener } from 'node:http';
 import type { Engine } from '../../engine/engine.ts';
-import { messageOf } from '../../problems.ts';
-import { liveHtml } from '../../profile/pages/html.ts';
+import { messageOf } from '../../model/problems.ts';
+import { liveHtml } from '../../report/pages/html.ts';
 import type { LiveFeed } from './live-feed.ts';
 import type { PrometheusReader } from './prometheus.ts';
 

@@ -1,6 +1,6 @@
-import { now } from '../../clock.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { WORKING } from '../../measure/claims.ts';
+import { WORKING } from '../../ledger/claims.ts';
+import { now } from '../../model/clock.ts';
 
 /** [start, length] in milliseconds: a long answer, short ones that make utilisation flicker, an overlap, a rest. */
 const REQUESTS: readonly [number, number][] = [

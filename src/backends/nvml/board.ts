@@ -1,0 +1,119 @@
+import { type Problem, ProblemError } from '../../model/problems.ts';
+import type { DeviceInfo, Sensors } from '../../model/reading.ts';
+import { CONSTANTS as C, type FunctionName, STRUCTS } from './abi.ts';
+import { Caller } from './caller.ts';
+import { Gpm } from './gpm.ts';
+import { type Library, readText } from './library.ts';
+import { BoardSensors, instanceSensors, readMemory } from './sensors.ts';
+import { problemOfStatus } from './status.ts';
+
+export interface Unit {
+  device: DeviceInfo;
+  sensors: Sensors;
+}
+
+/** One physical card. */
+export interface Board {
+  /** The board itself, then its MIG instances. */
+  units: Unit[];
+  /** How it has failed since this was last asked, if it has. */
+  takeFault(): Problem | undefined;
+  close(): void;
+}
+
+/** Throws a ProblemError if the card is denied or has failed. */
+export function openBoard(library: Library, index: number): Board {
+  const fault = (status: number): Problem => problemOfStatus(status, `GPU ${index}`);
+  const handle = Buffer.alloc(8);
+  const status = library.call('nvmlDeviceGetHandleByIndex_v2', index, handle);
+  if (status !== C.NVML_SUCCESS) throw new ProblemError(fault(status));
+  const caller = new Caller(library.call, handle.readBigUInt64LE());
+
+  const uuid = text(caller, 'nvmlDeviceGetUUID', C.NVML_DEVICE_UUID_V2_BUFFER_SIZE);
+  const failure = caller.takeFailure();
+  if (failure !== undefined) throw new ProblemError(fault(failure));
+  const device = describe(caller, index, uuid ?? `GPU-index-${index}`, library.driverVersion);
+
+  const gpms: Gpm[] = [];
+  const openGpm = (gpuInstanceId?: number): Gpm | undefined => {
+    const gpm = Gpm.open(caller, gpuInstanceId);
+    if (gpm) gpms.push(gpm);
+    return gpm;
+  };
+  const unified = /\bGB10\b/.test(device.name) || (!device.migEnabled && !readMemory(caller));
+  const units: Unit[] = [
+    { device, sensors: new BoardSensors(caller, device.migEnabled ? undefined : openGpm(), unified) },
+  ];
+  const callers = [caller];
+  const slots = device.migEnabled ? (caller.uint32('nvmlDeviceGetMaxMigDeviceCount') ?? 0) : 0;
+  for (let slot = 0; slot < slots; slot++) {
+    if (!caller.ask('nvmlDeviceGetMigDeviceHandleByIndex', slot, handle)) continue;
+    const instance = new Caller(library.call, handle.readBigUInt64LE());
+    const described = describeInstance(instance, device, slot);
+    if (!described?.mig) continue;
+    units.push({ device: described, sensors: instanceSensors(instance, openGpm(described.mig.gpuInstanceId)) });
+    callers.push(instance);
+  }
+  for (const each of callers) each.takeFailure();
+
+  return {
+    units,
+    takeFault() {
+      const failed = callers.map((each) => each.takeFailure())[0];
+      return failed === undefined ? undefined : fault(failed);
+    },
+    close() {
+      for (const gpm of gpms) gpm.close();
+    },
+  };
+}
+
+function text(caller: Caller, name: FunctionName, bytes: number): string | undefined {
+  return (caller.ask(name, caller.out, bytes) && readText(caller.out)) || undefined;
+}
+
+function describe(caller: Caller, index: number, uuid: string, driverVersion: string | undefined): DeviceInfo {
+  const { out } = caller;
+  const name = text(caller, 'nvmlDeviceGetName', C.NVML_DEVICE_NAME_V2_BUFFER_SIZE) ?? 'NVIDIA GPU';
+  const busBits = caller.uint32('nvmlDeviceGetMemoryBusWidth') ?? 0;
+  const memoryMegahertz = caller.uint32('nvmlDeviceGetMaxClockInfo', C.NVML_CLOCK_MEM) ?? 0;
+  // Drivers before 450 lack the call, and came before Ampere. A wrong guess is corrected from the readings.
+  const guessed = Number.parseInt(driverVersion ?? '', 10) < 450 ? 0 : C.NVML_DEVICE_ARCH_AMPERE;
+  const architecture = caller.uint32('nvmlDeviceGetArchitecture') ?? guessed;
+  // The A100's chip is also in the A30 and A800. Driver 530 alone averaged over 100 ms.
+  const averages =
+    architecture >= C.NVML_DEVICE_ARCH_AMPERE &&
+    !/\bA(100|30|800)X?\b/.test(name) &&
+    !driverVersion?.startsWith('530.');
+  return {
+    index,
+    uuid,
+    name,
+    driverVersion,
+    pciBusId: caller.ask('nvmlDeviceGetPciInfo_v3', out) ? readText(out, STRUCTS.nvmlPciInfo_t.busId) : undefined,
+    // Two transfers a clock.
+    peakBytesPerSecond: (2 * memoryMegahertz * 1e6 * busBits) / 8 || undefined,
+    averageWindowMillis: averages ? 1000 : 0,
+    migEnabled:
+      caller.ask('nvmlDeviceGetMigMode', out, out.subarray(8)) && out.readUInt32LE() === C.NVML_DEVICE_MIG_ENABLE,
+  };
+}
+
+function describeInstance(caller: Caller, board: DeviceInfo, slot: number): DeviceInfo | undefined {
+  const uuid = text(caller, 'nvmlDeviceGetUUID', C.NVML_DEVICE_UUID_V2_BUFFER_SIZE);
+  const gpuInstanceId = caller.uint32('nvmlDeviceGetGpuInstanceId');
+  if (uuid === undefined || gpuInstanceId === undefined) return undefined;
+  return {
+    index: board.index,
+    uuid,
+    name: text(caller, 'nvmlDeviceGetName', C.NVML_DEVICE_NAME_V2_BUFFER_SIZE) ?? board.name,
+    driverVersion: board.driverVersion,
+    averageWindowMillis: 0,
+    mig: {
+      boardUuid: board.uuid,
+      slot,
+      gpuInstanceId,
+      computeInstanceId: caller.uint32('nvmlDeviceGetComputeInstanceId'),
+    },
+  };
+}

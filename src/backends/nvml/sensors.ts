@@ -1,0 +1,145 @@
+import type { GpmValues, Sensors, SensorValues, ThrottleReason } from '../../model/reading.ts';
+import { CONSTANTS as C, type FunctionName, STRUCTS } from './abi.ts';
+import type { Caller } from './caller.ts';
+import type { Gpm } from './gpm.ts';
+
+const THERMAL = C.nvmlClocksEventReasonSwThermalSlowdown | C.nvmlClocksThrottleReasonHwThermalSlowdown;
+const THROTTLE_BITS: readonly [ThrottleReason, number][] = [
+  ['power_cap', C.nvmlClocksEventReasonSwPowerCap],
+  ['thermal', THERMAL],
+  ['power_brake', C.nvmlClocksThrottleReasonHwPowerBrakeSlowdown],
+  ['hardware', C.nvmlClocksThrottleReasonHwSlowdown],
+  ['sync_boost', C.nvmlClocksEventReasonSyncBoost],
+  ['clock_setting', C.nvmlClocksEventReasonApplicationsClocksSetting | C.nvmlClocksEventReasonDisplayClockSetting],
+];
+
+const divided = (value: number | undefined, by: number): number | undefined =>
+  value === undefined ? undefined : value / by;
+const hertz = (megahertz: number | undefined): number | undefined =>
+  megahertz === undefined ? undefined : megahertz * 1e6;
+
+/** A board's sensors, in base units. */
+export class BoardSensors implements Sensors {
+  readonly #caller: Caller;
+  readonly #gpm: Gpm | undefined;
+  readonly #unifiedMemory: boolean;
+
+  constructor(caller: Caller, gpm: Gpm | undefined, unifiedMemory: boolean) {
+    this.#caller = caller;
+    this.#gpm = gpm;
+    this.#unifiedMemory = unifiedMemory;
+  }
+
+  energyJoules(): number | undefined {
+    return divided(this.#caller.uint64('nvmlDeviceGetTotalEnergyConsumption'), 1000);
+  }
+
+  instantWatts(): number | undefined {
+    const { nvmlFieldValue_t: FIELD } = STRUCTS;
+    const caller = this.#caller;
+    const { out } = caller;
+    out.fill(0, 0, FIELD.size).writeUInt32LE(C.NVML_FI_DEV_POWER_INSTANT, FIELD.fieldId);
+    out.writeUInt32LE(C.NVML_POWER_SCOPE_GPU, FIELD.scopeId);
+    // The call succeeds even where the field does not, and the field's own status is the one that counts.
+    const status = caller.call('nvmlDeviceGetFieldValues', caller.handle, 1, out) || out.readUInt32LE(FIELD.nvmlReturn);
+    if (!caller.note(status)) return undefined;
+    const type = out.readUInt32LE(FIELD.valueType);
+    if (type === C.NVML_VALUE_TYPE_DOUBLE) return out.readDoubleLE(FIELD.value) / 1000;
+    // Milliwatts fit in the low 32 bits of every wider integer type.
+    return out.readUIntLE(FIELD.value, type === C.NVML_VALUE_TYPE_UNSIGNED_SHORT ? 2 : 4) / 1000;
+  }
+
+  averageWatts(): number | undefined {
+    return divided(this.#caller.uint32('nvmlDeviceGetPowerUsage'), 1000);
+  }
+
+  utilization(): ReturnType<Sensors['utilization']> {
+    const { out } = this.#caller;
+    if (!this.#caller.ask('nvmlDeviceGetUtilizationRates', out)) return undefined;
+    const gpu = out.readUInt32LE(STRUCTS.nvmlUtilization_t.gpu);
+    const memory = out.readUInt32LE(STRUCTS.nvmlUtilization_t.memory);
+    if (gpu > 100) return undefined;
+    // With unified memory NVML answers a constant 0 for memory.
+    return {
+      utilization: gpu / 100,
+      memoryUtilization: this.#unifiedMemory || memory > 100 ? undefined : memory / 100,
+    };
+  }
+
+  memory(): ReturnType<Sensors['memory']> {
+    return readMemory(this.#caller);
+  }
+
+  gpm(): GpmValues | undefined {
+    return this.#gpm?.read();
+  }
+
+  conditions(): ReturnType<Sensors['conditions']> {
+    const caller = this.#caller;
+    const bits =
+      caller.uint32('nvmlDeviceGetCurrentClocksEventReasons') ??
+      caller.uint32('nvmlDeviceGetCurrentClocksThrottleReasons');
+    return {
+      temperatureCelsius: this.#temperatureCelsius(),
+      smClockHertz: hertz(caller.uint32('nvmlDeviceGetClockInfo', C.NVML_CLOCK_SM)),
+      memoryClockHertz: hertz(caller.uint32('nvmlDeviceGetClockInfo', C.NVML_CLOCK_MEM)),
+      throttleReasons:
+        bits === undefined ? undefined : THROTTLE_BITS.filter(([, mask]) => bits & mask).map(([reason]) => reason),
+    };
+  }
+
+  slow(): SensorValues {
+    const caller = this.#caller;
+    const errors = (type: number): number | undefined =>
+      caller.uint64('nvmlDeviceGetTotalEccErrors', type, C.NVML_VOLATILE_ECC);
+    const codec = (name: FunctionName): number | undefined =>
+      caller.ask(name, caller.out, caller.out.subarray(8)) ? caller.out.readUInt32LE() / 100 : undefined;
+    return {
+      powerLimitWatts: divided(caller.uint32('nvmlDeviceGetEnforcedPowerLimit') || undefined, 1000),
+      fanSpeedRatio: divided(caller.uint32('nvmlDeviceGetFanSpeed'), 100),
+      correctedErrors: errors(C.NVML_MEMORY_ERROR_TYPE_CORRECTED),
+      uncorrectedErrors: errors(C.NVML_MEMORY_ERROR_TYPE_UNCORRECTED),
+      encoderUtilization: codec('nvmlDeviceGetEncoderUtilization'),
+      decoderUtilization: codec('nvmlDeviceGetDecoderUtilization'),
+    };
+  }
+
+  #temperatureCelsius(): number | undefined {
+    const { nvmlTemperature_t: TEMPERATURE } = STRUCTS;
+    const { out } = this.#caller;
+    out.writeUInt32LE(C.nvmlTemperature_v1, TEMPERATURE.version);
+    out.writeUInt32LE(C.NVML_TEMPERATURE_GPU, TEMPERATURE.sensorType);
+    return this.#caller.ask('nvmlDeviceGetTemperatureV', out)
+      ? out.readInt32LE(TEMPERATURE.temperature)
+      : this.#caller.uint32('nvmlDeviceGetTemperature', C.NVML_TEMPERATURE_GPU);
+  }
+}
+
+/** NVML answers an instance's energy and power with the whole board's, so they are never asked. */
+export function instanceSensors(caller: Caller, gpm: Gpm | undefined): Sensors {
+  const nothing = (): undefined => undefined;
+  return {
+    energyJoules: nothing,
+    instantWatts: nothing,
+    averageWatts: nothing,
+    utilization: nothing,
+    memory: () => readMemory(caller),
+    gpm: () => gpm?.read(),
+    conditions: () => ({}),
+    slow: () => ({}),
+  };
+}
+
+/** The newer call comes first, because the older counts what the driver reserves as used. */
+export function readMemory(caller: Caller): ReturnType<Sensors['memory']> {
+  caller.out.writeUInt32LE(C.nvmlMemory_v2, STRUCTS.nvmlMemory_v2_t.version);
+  const layout = caller.ask('nvmlDeviceGetMemoryInfo_v2', caller.out)
+    ? STRUCTS.nvmlMemory_v2_t
+    : caller.ask('nvmlDeviceGetMemoryInfo', caller.out) && STRUCTS.nvmlMemory_t;
+  if (!layout || caller.uint64At(layout.total) === 0) return undefined;
+  return {
+    memoryUsedBytes: caller.uint64At(layout.used),
+    memoryFreeBytes: caller.uint64At(layout.free),
+    memoryTotalBytes: caller.uint64At(layout.total),
+  };
+}

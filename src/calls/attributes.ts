@@ -1,0 +1,117 @@
+import type { Quality, Usage } from '../ledger/usage.ts';
+import { roundTo } from '../model/numbers.ts';
+import type { EnergySource, ThrottleReason } from '../model/reading.ts';
+import type { ActivitySource } from '../model/sensor-choice.ts';
+
+/** What a piece of work cost the GPU, under the keys that a span gets. A figure that the GPU cannot give is absent. */
+export type GpuUsage = {
+  'gpu.sm.utilization'?: number;
+  'gpu.memory.bandwidth.utilization'?: number;
+  'gpu.activity.source'?: ActivitySource;
+  'gpu.memory.bandwidth.bytes_per_second'?: number;
+  'gpu.utilization'?: number;
+  /** Its own share: summed over any spans, nothing counts twice. */
+  'gpu.energy.joules'?: number;
+  'gpu.energy.above_idle_joules'?: number;
+  /** With its descendants' shares. */
+  'gpu.energy.subtree_joules'?: number;
+  'gpu.energy.joules_per_token'?: number;
+  /** All that its GPUs drew while it was open. */
+  'gpu.energy.window_joules'?: number;
+  'gpu.energy.source'?: EnergySource;
+  'gpu.power.mean_watts'?: number;
+  'gpu.power.peak_watts'?: number;
+  'gpu.memory.peak_bytes'?: number;
+  'gpu.memory.min_free_bytes'?: number;
+  'gpu.temperature.peak_celsius'?: number;
+  'gpu.throttle.reasons'?: ThrottleReason[];
+  'gpu.concurrency': number;
+  'gpu.cost.amount'?: number;
+  'gpu.cost.subtree_amount'?: number;
+  'gpu.carbon.grams'?: number;
+  'gpu.measurement.quality': Quality;
+  'gpu.ids': string[];
+  'gpu.simulated'?: true;
+};
+
+export interface Pricing {
+  pricePerKwh?: number;
+  pricePerGpuHour?: number;
+  gramsCo2PerKwh?: number;
+  simulate: boolean;
+}
+
+/** The shares of a span and its descendants. */
+export interface Subtree {
+  joules?: number;
+  cost?: number;
+  /** Some of that work was not measured. */
+  partial?: boolean;
+}
+
+const JOULES_PER_KWH = 3.6e6;
+
+const joules = (value: number): number => roundTo(value, 1e6);
+const ratio = (value: number): number => roundTo(value, 1e4);
+
+/** A cost that lacks one of its parts would pass for the whole, so there is none. */
+export function costOf({ energy, gpuSeconds }: Usage, { pricePerKwh, pricePerGpuHour }: Pricing): number | undefined {
+  if (pricePerKwh === undefined ? pricePerGpuHour === undefined : !energy) return undefined;
+  return ((energy?.joules ?? 0) / JOULES_PER_KWH) * (pricePerKwh ?? 0) + (gpuSeconds / 3600) * (pricePerGpuHour ?? 0);
+}
+
+export function addToSubtree(subtree: Subtree, usage: Usage | undefined, pricing: Pricing): void {
+  const cost = usage && costOf(usage, pricing);
+  if (usage?.energy) subtree.joules = (subtree.joules ?? 0) + usage.energy.joules;
+  if (cost !== undefined) subtree.cost = (subtree.cost ?? 0) + cost;
+  if (!usage || usage.quality === 'partial') subtree.partial = true;
+}
+
+/** For a span that is measured itself, or only the ancestor of some. */
+export function subtreeAttributes(subtree: Subtree, tokens: number | undefined, pricing: Pricing): Partial<GpuUsage> {
+  const out: Partial<GpuUsage> = {};
+  if (subtree.joules === undefined && subtree.cost === undefined) return out;
+  if (subtree.joules !== undefined) {
+    out['gpu.energy.subtree_joules'] = joules(subtree.joules);
+    if (tokens !== undefined) out['gpu.energy.joules_per_token'] = roundTo(subtree.joules / tokens, 1e9);
+  }
+  if (subtree.cost !== undefined) out['gpu.cost.subtree_amount'] = subtree.cost;
+  if (subtree.partial) out['gpu.measurement.quality'] = 'partial';
+  if (pricing.simulate) out['gpu.simulated'] = true;
+  return out;
+}
+
+export function usageAttributes(usage: Usage, pricing: Pricing): GpuUsage {
+  const out: GpuUsage = {
+    'gpu.ids': usage.uuids,
+    'gpu.measurement.quality': usage.quality,
+    'gpu.concurrency': ratio(usage.concurrency),
+  };
+  const { energy } = usage;
+  if (usage.smUtilization !== undefined) out['gpu.sm.utilization'] = ratio(usage.smUtilization);
+  if (usage.memoryUtilization !== undefined) out['gpu.memory.bandwidth.utilization'] = ratio(usage.memoryUtilization);
+  if (usage.activitySource) out['gpu.activity.source'] = usage.activitySource;
+  if (usage.memoryBytesPerSecond !== undefined) {
+    out['gpu.memory.bandwidth.bytes_per_second'] = Math.round(usage.memoryBytesPerSecond);
+  }
+  if (usage.utilization !== undefined) out['gpu.utilization'] = ratio(usage.utilization);
+  if (energy) {
+    out['gpu.energy.joules'] = joules(energy.joules);
+    if (energy.aboveIdleJoules !== undefined) out['gpu.energy.above_idle_joules'] = joules(energy.aboveIdleJoules);
+    out['gpu.energy.window_joules'] = joules(energy.windowJoules);
+    out['gpu.energy.source'] = energy.source;
+    out['gpu.power.mean_watts'] = roundTo(energy.meanWatts, 100);
+    if (energy.peakWatts !== undefined) out['gpu.power.peak_watts'] = roundTo(energy.peakWatts, 100);
+    if (pricing.gramsCo2PerKwh !== undefined) {
+      out['gpu.carbon.grams'] = (energy.joules / JOULES_PER_KWH) * pricing.gramsCo2PerKwh;
+    }
+  }
+  if (usage.peakBytes !== undefined) out['gpu.memory.peak_bytes'] = usage.peakBytes;
+  if (usage.leastFreeBytes !== undefined) out['gpu.memory.min_free_bytes'] = usage.leastFreeBytes;
+  if (usage.peakCelsius !== undefined) out['gpu.temperature.peak_celsius'] = usage.peakCelsius;
+  if (usage.throttleReasons.length > 0) out['gpu.throttle.reasons'] = usage.throttleReasons;
+  const cost = costOf(usage, pricing);
+  if (cost !== undefined) out['gpu.cost.amount'] = cost;
+  if (pricing.simulate) out['gpu.simulated'] = true;
+  return out;
+}

@@ -1,0 +1,159 @@
+// Reads what other instrumentations put on spans. Their attributes may hold anything, so each is checked.
+
+import { type Address, parseAddress } from '../model/address.ts';
+import { type Attributes, SpanKind } from './span.ts';
+
+const MODEL_OPERATIONS = new Set<unknown>(['chat', 'text_completion', 'generate_content', 'embeddings', 'rerank']);
+const AI_SDK_OPERATIONS: Record<string, string> = {
+  doGenerate: 'chat',
+  doStream: 'chat',
+  doEmbed: 'embeddings',
+  doRerank: 'rerank',
+};
+/** `llm.request.type` in OpenLLMetry and `openinference.span.kind`. */
+const OTHER_OPERATIONS = new Map<unknown, string>([
+  ['chat', 'chat'],
+  ['completion', 'text_completion'],
+  ['embedding', 'embeddings'],
+  ['rerank', 'rerank'],
+  ['LLM', 'chat'],
+  ['EMBEDDING', 'embeddings'],
+]);
+const INFERENCE_PATHS: readonly [RegExp, string][] = [
+  [/\/(api\/chat|chat\/completions|v1\/responses)\/?$/, 'chat'],
+  [/\/(api\/generate|v1\/completions)\/?$/, 'text_completion'],
+  [/\/(api\/embed|api\/embeddings|v1\/embeddings)\/?$/, 'embeddings'],
+];
+
+const MODEL_KEYS = [
+  'gen_ai.request.model',
+  'ai.model.id',
+  'llm.model_name',
+  'embedding.model_name',
+  'gen_ai.response.model',
+];
+const PROVIDER_KEYS = ['gen_ai.provider.name', 'gen_ai.system', 'ai.model.provider', 'llm.provider', 'llm.system'];
+const OUTPUT_TOKEN_KEYS = [
+  'gen_ai.usage.output_tokens',
+  'gen_ai.usage.completion_tokens',
+  'ai.usage.outputTokens',
+  'ai.usage.completionTokens',
+  'llm.token_count.completion',
+];
+
+function firstText(attributes: Attributes, keys: readonly string[]): string | undefined {
+  for (const key of keys) {
+    const value = attributes[key];
+    if (typeof value === 'string' && value !== '') return value;
+  }
+  return undefined;
+}
+
+function positive(value: unknown): number | undefined {
+  const number = typeof value === 'number' || typeof value === 'string' ? Number(value) : 0;
+  return number > 0 && Number.isSafeInteger(number) ? number : undefined;
+}
+
+/** The GenAI name of the operation, if the span is itself a call to a model. */
+export function modelOperation(attributes: Attributes): string | undefined {
+  const operation = attributes['gen_ai.operation.name'];
+  if (MODEL_OPERATIONS.has(operation)) return operation as string;
+  const id = attributes['ai.operationId'];
+  if (typeof id === 'string') {
+    const last = id.slice(id.lastIndexOf('.') + 1);
+    return Object.hasOwn(AI_SDK_OPERATIONS, last) ? AI_SDK_OPERATIONS[last] : undefined;
+  }
+  const other = attributes['openinference.span.kind'] ?? attributes['llm.request.type'];
+  return other === undefined ? undefined : OTHER_OPERATIONS.get(other);
+}
+
+/** What a tool does is not the work of the model call that asked for it. */
+export function isTool(attributes: Attributes): boolean {
+  return (
+    attributes['gen_ai.operation.name'] === 'execute_tool' ||
+    attributes['ai.operationId'] === 'ai.toolCall' ||
+    attributes['openinference.span.kind'] === 'TOOL'
+  );
+}
+
+export function hasInferenceName(name: string, kind: number): boolean {
+  if (kind !== SpanKind.INTERNAL || !/infer|predict/i.test(name)) return false;
+  return /(^|[^a-z])(inference|infer|predict)($|[^a-z])/i.test(String(name).replace(/([a-z])([A-Z])/g, '$1 $2'));
+}
+
+/** Ollama shows one model as both `tiny` and `tiny:latest`. */
+export function plainModel(model: string): string {
+  return model.endsWith(':latest') ? model.slice(0, -':latest'.length) : model;
+}
+
+export function modelOf(attributes: Attributes): string | undefined {
+  const model = firstText(attributes, MODEL_KEYS);
+  return model && plainModel(model);
+}
+
+export function providerOf(attributes: Attributes): string | undefined {
+  return firstText(attributes, PROVIDER_KEYS);
+}
+
+export function outputTokensOf(attributes: Attributes): number | undefined {
+  for (const key of OUTPUT_TOKEN_KEYS) {
+    const tokens = positive(attributes[key]);
+    if (tokens !== undefined) return tokens;
+  }
+  return undefined;
+}
+
+export function httpFailed(attributes: Attributes): boolean {
+  return (positive(attributes['http.response.status_code'] ?? attributes['http.status_code']) ?? 0) >= 400;
+}
+
+const MAX_PARSED_ADDRESSES = 500;
+const parsedAddresses = new Map<string, Address | undefined>();
+
+function cachedAddress(text: string): Address | undefined {
+  if (!parsedAddresses.has(text)) {
+    if (parsedAddresses.size >= MAX_PARSED_ADDRESSES) parsedAddresses.clear();
+    parsedAddresses.set(text, parseAddress(text));
+  }
+  return parsedAddresses.get(text);
+}
+
+const URL_PARTS = /^([a-z][a-z\d+.-]*:\/\/[^/?#]*)?([^?#]*)/i;
+
+/** By the current or the older HTTP conventions. */
+export function addressOf(attributes: Attributes): Address | undefined {
+  const host = firstText(attributes, ['server.address', 'net.peer.name']);
+  const named = host === undefined ? undefined : cachedAddress(host);
+  const port = positive(attributes['server.port'] ?? attributes['net.peer.port']) ?? named?.port;
+  if (named && port !== undefined) return { host: named.host, port };
+  const origin = URL_PARTS.exec(firstText(attributes, ['url.full', 'http.url']) ?? '')?.[1];
+  const other = origin ?? firstText(attributes, ['http.host']);
+  return (other === undefined ? undefined : cachedAddress(other)) ?? named;
+}
+
+/** An outgoing POST. */
+export interface Post {
+  address: Address | undefined;
+  /** Set if the path is one of Ollama's or OpenAI's for inference. */
+  operation: string | undefined;
+  ollamaPath: boolean;
+  /** The span ends at the response's headers, so its end is not the end of the work. */
+  endsEarly: boolean;
+}
+
+export function isPost(kind: number, attributes: Attributes): boolean {
+  if (kind !== SpanKind.CLIENT) return false;
+  const method = attributes['http.request.method'] ?? attributes['http.method'];
+  return typeof method === 'string' && method.toUpperCase() === 'POST';
+}
+
+export function readPost(attributes: Attributes): Post {
+  const path =
+    URL_PARTS.exec(firstText(attributes, ['url.path', 'http.target', 'url.full', 'http.url']) ?? '')?.[2] ?? '';
+  return {
+    address: addressOf(attributes),
+    operation: INFERENCE_PATHS.find(([pattern]) => pattern.test(path))?.[1],
+    ollamaPath: /^\/api\/(chat|generate|embed|embeddings)\/?$/.test(path),
+    endsEarly: attributes['next.span_type'] === 'AppRender.fetch',
+  };
+}

@@ -1,0 +1,122 @@
+import { hostname, networkInterfaces } from 'node:os';
+import type { QueueRule } from '../ledger/terms.ts';
+import type { Address } from '../model/address.ts';
+import type { DeviceSelector } from '../poller/protocol/messages.ts';
+import { plainModel } from './conventions.ts';
+
+/** An entry of the `servers` option. */
+export interface Server {
+  address?: Address;
+  model?: string;
+  devices?: DeviceSelector[];
+  maxConcurrent?: number;
+}
+
+/** What is known of a call to a model. */
+export interface Call {
+  address?: Address;
+  provider?: string;
+  model?: string;
+  ollamaPath?: boolean;
+}
+
+export interface Route {
+  /** `unknown`: the provider's name is also used for local servers, and no address has been seen. */
+  where: 'local' | 'remote' | 'unknown';
+  group: number;
+  queue?: QueueRule;
+  /** It is remote, but looks as if it might be a container on this machine. */
+  nearby?: boolean;
+}
+
+const LOCAL_RUNTIME = /ollama|llama[._-]?cpp|transformers|onnx/i;
+const OLLAMA_PORT = 11434;
+const CLOUD_MODEL = /[-:]cloud$/;
+const PRIVATE_IPV4 =
+  /^(10|192\.168|172\.(1[6-9]|2\d|3[01])|169\.254|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7]))(\.\d+){2,3}$/;
+const PRIVATE_NAME = /^(f[cd][\da-f]{2}:|fe80:|[^.:]+$)|\.(local|internal|lan|svc|home\.arpa)$/;
+
+/** The GPUs of claim groups 1 and up. */
+export function serverDevices(servers: readonly Server[]): DeviceSelector[][] {
+  return servers.flatMap(({ devices }) => (devices ? [devices] : []));
+}
+
+/** Decides whether a call runs on this machine and, if so, on which GPUs and in which queue. */
+export class Router {
+  readonly #servers: readonly (Server & { group: number })[];
+  #ownNames: Set<string> | undefined;
+
+  constructor(servers: readonly Server[]) {
+    let groups = 0;
+    const listed = servers.map((server) => ({
+      ...server,
+      model: server.model && plainModel(server.model).toLowerCase(),
+      group: server.devices ? ++groups : 0,
+    }));
+    const detail = ({ address, model }: Server): number =>
+      (model ? 4 : 0) + (address ? 2 : 0) + (address?.port ? 1 : 0);
+    this.#servers = listed.sort((a, b) => detail(b) - detail(a));
+  }
+
+  route(call: Call): Route {
+    const { address, provider } = call;
+    const model = call.model?.toLowerCase();
+    if (model && CLOUD_MODEL.test(model)) return { where: 'remote', group: 0 };
+    const atAddress = (server: Server): boolean => this.#isAt(server, address);
+    if (address && !this.#isThisHost(address.host) && !this.#servers.some(atAddress)) {
+      return { where: 'remote', group: 0, nearby: PRIVATE_IPV4.test(address.host) || PRIVATE_NAME.test(address.host) };
+    }
+    const matching = this.#servers.filter((server) =>
+      server.model ? server.model === model && (!address || !server.address || atAddress(server)) : atAddress(server),
+    );
+    if (!address && provider && !LOCAL_RUNTIME.test(provider) && matching.length === 0)
+      return { where: 'unknown', group: 0 };
+    return {
+      where: 'local',
+      group: matching.find(({ group }) => group > 0)?.group ?? 0,
+      queue: queueOf(call, model, matching),
+    };
+  }
+
+  #isAt({ address: listed }: Server, address: Address | undefined): boolean {
+    if (!listed || !address || (listed.port !== undefined && listed.port !== (address.port ?? listed.port)))
+      return false;
+    return listed.host === address.host || (this.#isThisHost(listed.host) && this.#isThisHost(address.host));
+  }
+
+  #isThisHost(host: string): boolean {
+    if (host === 'localhost') return true;
+    if (!this.#ownNames) {
+      const name = hostname().toLowerCase();
+      this.#ownNames = new Set([name, `${name}.local`, name.replace(/\..*/, '')]);
+      // If listing them throws, as in some sandboxes, the names above remain.
+      for (const found of Object.values(networkInterfaces()).flat()) if (found) this.#ownNames.add(found.address);
+    }
+    return this.#ownNames.has(host);
+  }
+}
+
+function queueOf(
+  { address, provider, ollamaPath }: Call,
+  model: string | undefined,
+  matching: Server[],
+): QueueRule | undefined {
+  const listed = matching.find(({ maxConcurrent }) => maxConcurrent !== undefined);
+  if (listed?.maxConcurrent) {
+    return listed.maxConcurrent < Infinity ? queueRule(listed.address, listed.model, listed.maxConcurrent) : undefined;
+  }
+  if (!ollamaPath && address?.port !== OLLAMA_PORT && !/ollama/i.test(provider ?? '')) return undefined;
+  return queueRule(address ?? { host: 'localhost', port: OLLAMA_PORT }, model, 1);
+}
+
+/** The key goes to other processes, so it is a hash (two lanes of FNV-1a) and names neither server nor model. */
+function queueRule(address: Address | undefined, model: string | undefined, limit: number): QueueRule {
+  const name = `${address?.host}:${address?.port}/${model}/${limit}`;
+  let first = 0x811c9dc5;
+  let second = 0x9e3779b9;
+  for (let at = 0; at < name.length; at++) {
+    first = Math.imul(first ^ name.charCodeAt(at), 0x01000193);
+    second = Math.imul(second ^ name.charCodeAt(name.length - 1 - at), 0x01000193);
+  }
+  return { key: `${(first >>> 0).toString(36)}-${(second >>> 0).toString(36)}`, limit };
+}

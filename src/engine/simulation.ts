@@ -1,0 +1,65 @@
+import { SIMULATED_DEVICE, SimulatedCard } from '../backends/simulated/card.ts';
+import { Load } from '../backends/simulated/load.ts';
+import { type SeatChange, TENTATIVE } from '../ledger/terms.ts';
+import { now } from '../model/clock.ts';
+import type { Source, SourceListener } from '../poller/client/source.ts';
+import type { Interest } from '../poller/protocol/messages.ts';
+import { nextPollTime, SensorReader } from '../sensing/sensor-reader.ts';
+
+/** The card has been idle for this long at the start, so that the very first span is measured. */
+const PAST_MILLIS = 600;
+
+/** A GPU that works while a claim is open. Its polls are worked out afterwards, so a blocked event loop loses none. */
+export class Simulation implements Source {
+  readonly restarts = 0;
+  readonly #interest: Interest;
+  readonly #listener: SourceListener;
+  readonly #load = new Load();
+  readonly #working = new Set<number>();
+  readonly #reader: SensorReader;
+  #pollAt = now() - PAST_MILLIS;
+  #polledAt = -Infinity;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(interest: Interest, listener: SourceListener) {
+    this.#interest = interest;
+    this.#listener = listener;
+    const clock = (): number => this.#pollAt;
+    this.#reader = new SensorReader(SIMULATED_DEVICE, new SimulatedCard(this.#load, clock), clock);
+  }
+
+  start(): void {
+    const groups = [undefined, ...this.#interest.serverDevices].map(() => [SIMULATED_DEVICE.uuid]);
+    this.#listener.onInventory({ devices: [SIMULATED_DEVICE], groups, failed: [], warnings: [] });
+    this.#timer = setInterval(() => this.#catchUp(), this.#interest.pollIntervalMillis).unref();
+    this.#catchUp();
+  }
+
+  seat({ id, time, seat }: SeatChange): void {
+    if (seat && seat.rank !== TENTATIVE) this.#working.add(id);
+    else this.#working.delete(id);
+    this.#load.set(Math.max(time, this.#polledAt), this.#working.size > 0);
+  }
+
+  returned(): void {}
+
+  exit(): void {
+    this.#catchUp();
+  }
+
+  async stop(): Promise<void> {
+    clearInterval(this.#timer);
+  }
+
+  #catchUp(): void {
+    const { sources, pollIntervalMillis } = this.#interest;
+    while (this.#pollAt <= now()) {
+      const time = this.#pollAt;
+      const reading = this.#reader.sample(sources);
+      this.#polledAt = time;
+      this.#pollAt = nextPollTime([this.#reader], time, pollIntervalMillis, Math.random);
+      this.#load.forgetBefore(time - 3000);
+      this.#listener.onTick({ time, readings: [reading] });
+    }
+  }
+}

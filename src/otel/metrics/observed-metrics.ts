@@ -1,0 +1,178 @@
+import type { Attributes, BatchObservableResult, Meter, Observable } from '@opentelemetry/api';
+import type { Engine } from '../../engine/engine.ts';
+import type { Account } from '../../ledger/account.ts';
+import { Column } from '../../ledger/totals.ts';
+import { now } from '../../model/clock.ts';
+import { type DeviceInfo, type Reading, THROTTLE_REASONS } from '../../model/reading.ts';
+import { activitySourceOf, memoryActivityOf, smActivityOf, wattsOf } from '../../model/sensor-choice.ts';
+import type { Settings } from '../settings.ts';
+
+const gauge = 'createObservableGauge';
+const counter = 'createObservableCounter';
+const upDown = 'createObservableUpDownCounter';
+
+/** Name: instrument, unit, description. */
+export const OBSERVED = {
+  'hw.gpu.utilization': [gauge, '1', 'Share of time that the GPU was busy'],
+  'hw.gpu.memory.usage': [upDown, 'By', 'GPU memory in use'],
+  'hw.gpu.memory.limit': [upDown, 'By', 'Size of the GPU memory'],
+  'hw.gpu.memory.utilization': [gauge, '1', 'Share of the GPU memory in use'],
+  'hw.gpu.io': [counter, 'By', 'Bytes over PCIe'],
+  'hw.power': [gauge, 'W', 'Power drawn'],
+  'hw.energy': [counter, 'J', 'Energy drawn since registration'],
+  'hw.temperature': [gauge, 'Cel', 'Temperature'],
+  'hw.fan.speed_ratio': [gauge, '1', 'Fan speed as a share of its maximum'],
+  'hw.errors': [counter, '{error}', 'ECC errors'],
+  'hw.status': [upDown, '1', 'Operational status: 1 for the state that holds'],
+  'gpu.sm.utilization': [gauge, '1', 'SM activity, or share of time busy without GPM'],
+  'gpu.memory.bandwidth.utilization': [gauge, '1', 'DRAM activity, or share of time busy without GPM'],
+  'gpu.sm.occupancy': [gauge, '1', 'Resident warps as a share of the most possible'],
+  'gpu.tensor.utilization': [gauge, '1', 'Tensor core activity'],
+  'gpu.memory.bandwidth.usage': [gauge, 'By/s', 'DRAM traffic'],
+  'gpu.memory.free': [upDown, 'By', 'GPU memory free'],
+  'gpu.clock.frequency': [gauge, 'Hz', 'Clock frequency'],
+  'gpu.power.limit': [gauge, 'W', 'Enforced power limit'],
+  'gpu.power.idle': [gauge, 'W', 'Power drawn while idle'],
+  'gpu.busy.time': [counter, 's', 'Time in which any kernel ran'],
+  'gpu.throttle.time': [counter, 's', 'Time in which the clocks were held down'],
+  'gpu.energy.unattributed': [counter, 'J', 'Energy that no span took'],
+  'gpu.inference.active': [upDown, '{request}', 'Measured calls that are running or queued in this process'],
+  'gpu.poller.up': [gauge, '', '1 while GPUs are being read'],
+  'gpu.poller.restarts': [counter, '{restart}', 'Times that the poller was replaced'],
+} as const;
+
+type Name = keyof typeof OBSERVED;
+type Observe = (name: Name, value: number | undefined, further?: Attributes) => void;
+
+const STALE_MILLIS = 5000;
+const STATES = ['ok', 'degraded', 'failed', 'predicted_failure'] as const;
+const GPU: Attributes = { 'hw.type': 'gpu' };
+
+/** The metrics that are read off the engine at each collection. */
+export class ObservedMetrics {
+  readonly #engine: Engine;
+  readonly #settings: Pick<Settings, 'deviceMetrics' | 'simulate'>;
+  /** What keeps a counter from stepping back, by UUID and name. */
+  readonly #floors = new Map<string, { last: number; carried: number }>();
+  #detach: (() => void) | undefined;
+
+  constructor(engine: Engine, settings: Pick<Settings, 'deviceMetrics' | 'simulate'>) {
+    this.#engine = engine;
+    this.#settings = settings;
+  }
+
+  useMeter(meter: Meter | undefined): void {
+    this.#detach?.();
+    this.#detach = undefined;
+    if (!meter) return;
+    const instruments = new Map<string, Observable>(
+      Object.entries(OBSERVED).map(([name, [create, unit, description]]) => [
+        name,
+        meter[create](name, { unit, description }),
+      ]),
+    );
+    const callback = (result: BatchObservableResult): void => {
+      const marked = this.#settings.simulate ? { 'gpu.simulated': true } : {};
+      this.#collect((name, value, further) => {
+        const instrument = instruments.get(name);
+        if (instrument && value !== undefined) result.observe(instrument, value, { ...further, ...marked });
+      });
+    };
+    meter.addBatchObservableCallback(callback, [...instruments.values()]);
+    this.#detach = () => meter.removeBatchObservableCallback(callback, [...instruments.values()]);
+  }
+
+  #collect(observe: Observe): void {
+    const { health, ledger, claims, restarts } = this.#engine;
+    observe('gpu.inference.active', claims.active);
+    if (health.state === 'starting') return;
+    observe('gpu.poller.up', Number(health.state === 'running'));
+    observe('gpu.poller.restarts', restarts);
+    if (!this.#settings.deviceMetrics) return;
+    for (const account of ledger.accounts.values()) {
+      const identity = identityOf(account.device);
+      const ofDevice: Observe = (name, value, further) => observe(name, value, { ...identity, ...further });
+      const { latest } = account.timeline;
+      const readable = health.isReadable(account.device.uuid);
+      const state = !readable ? 'failed' : latest?.uncorrectedErrors ? 'degraded' : 'ok';
+      for (const one of STATES) ofDevice('hw.status', Number(one === state), { ...GPU, 'hw.state': one });
+      this.#observeCounters(account, ofDevice);
+      if (latest && !latest.warmingUp && now() - latest.time < STALE_MILLIS) observeGauges(account, latest, ofDevice);
+    }
+  }
+
+  #observeCounters(account: Account, observe: Observe): void {
+    const { integrals, timeline, device } = account;
+    const floor = (name: string): { last: number; carried: number } => {
+      const key = `${device.uuid} ${name}`;
+      const found = this.#floors.get(key) ?? { last: 0, carried: 0 };
+      this.#floors.set(key, found);
+      return found;
+    };
+    if (account.joules > 0) {
+      observe('hw.energy', account.joules, GPU);
+      // A backdated span takes energy that had been unattributed.
+      const unattributed = floor('unattributed');
+      unattributed.last = Math.max(unattributed.last, account.unattributedJoules);
+      observe('gpu.energy.unattributed', unattributed.last);
+    }
+    if (integrals.totals[Column.busyKnown])
+      observe('gpu.busy.time', Math.abs(integrals.totals[Column.busy] ?? 0) / 1000);
+    if (integrals.totals[Column.smKnown]) {
+      for (const [direction, bytes] of Object.entries(integrals.transferredBytes)) {
+        observe('hw.gpu.io', bytes && Math.round(bytes), { 'network.io.direction': direction });
+      }
+    }
+    for (const reason of timeline.latest?.throttleReasons ? THROTTLE_REASONS : integrals.throttled.keys()) {
+      observe('gpu.throttle.time', (integrals.throttled.get(reason)?.millis ?? 0) / 1000, {
+        'gpu.throttle.reason': reason,
+      });
+    }
+    for (const type of ['corrected', 'uncorrected'] as const) {
+      const count = timeline.latest?.[`${type}Errors`];
+      if (count === undefined) continue;
+      // The driver's count starts again when it is reloaded.
+      const errors = floor(type);
+      if (count < errors.last) errors.carried += errors.last;
+      errors.last = count;
+      observe('hw.errors', errors.carried + count, { ...GPU, 'error.type': type });
+    }
+  }
+}
+
+function identityOf({ index, uuid, name, driverVersion, mig }: DeviceInfo): Attributes {
+  return {
+    'hw.id': uuid,
+    'hw.name': mig ? `gpu${index}-mig${mig.slot}` : `gpu${index}`,
+    'hw.model': name,
+    'hw.vendor': 'NVIDIA',
+    ...(driverVersion && { 'hw.driver_version': driverVersion }),
+    ...(mig && { 'hw.parent': mig.boardUuid }),
+  };
+}
+
+function observeGauges(account: Account, reading: Reading, observe: Observe): void {
+  const { gpm, memoryUsedBytes: used, memoryTotalBytes: total } = reading;
+  observe('hw.gpu.utilization', reading.utilization, { 'hw.gpu.task': 'general' });
+  observe('hw.gpu.utilization', reading.encoderUtilization, { 'hw.gpu.task': 'encoder' });
+  observe('hw.gpu.utilization', reading.decoderUtilization, { 'hw.gpu.task': 'decoder' });
+  observe('hw.gpu.memory.usage', used);
+  observe('hw.gpu.memory.limit', total);
+  observe('hw.gpu.memory.utilization', used !== undefined && total ? used / total : undefined);
+  observe('gpu.memory.free', reading.memoryFreeBytes);
+  observe('hw.power', wattsOf(reading) ?? account.integrals.power?.watts, GPU);
+  observe('gpu.power.limit', reading.powerLimitWatts);
+  observe('gpu.power.idle', account.joules > 0 ? account.idleWatts : undefined);
+  observe('hw.temperature', reading.temperatureCelsius, { 'hw.sensor_location': 'gpu' });
+  observe('hw.fan.speed_ratio', reading.fanSpeedRatio);
+  observe('gpu.clock.frequency', reading.smClockHertz, { 'gpu.clock.domain': 'sm' });
+  observe('gpu.clock.frequency', reading.memoryClockHertz, { 'gpu.clock.domain': 'memory' });
+
+  const source = { 'gpu.activity.source': activitySourceOf(reading) };
+  observe('gpu.sm.utilization', smActivityOf(reading), source);
+  observe('gpu.memory.bandwidth.utilization', memoryActivityOf(reading), source);
+  observe('gpu.sm.occupancy', gpm?.smOccupancy);
+  observe('gpu.tensor.utilization', gpm?.tensorUtilization);
+  const peak = account.device.peakBytesPerSecond;
+  if (peak && gpm?.dramUtilization !== undefined) observe('gpu.memory.bandwidth.usage', gpm.dramUtilization * peak);
+}

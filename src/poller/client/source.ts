@@ -1,0 +1,23 @@
+import type { SeatChange } from '../../ledger/terms.ts';
+import type { Problem } from '../../model/problems.ts';
+import type { Inventory, Tick } from '../protocol/messages.ts';
+
+/** Where an engine's readings come from: a poller, or the simulation. */
+export interface Source {
+  /** How often a poller has been lost and found again. */
+  readonly restarts: number;
+  start(): void;
+  seat(change: SeatChange): void;
+  returned(uuid: string, joules: number): void;
+  /** The process is exiting, and nothing asynchronous will run again. */
+  exit(): void;
+  stop(): Promise<void>;
+}
+
+export interface SourceListener {
+  onInventory(inventory: Inventory): void;
+  onTick(tick: Tick): void;
+  /** No readings will come until the next inventory. */
+  onDown(cause: Problem): void;
+  onWarning(warning: Problem): void;
+}

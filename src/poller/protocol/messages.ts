@@ -1,0 +1,105 @@
+import type { Readable } from 'node:stream';
+import type { Elsewhere, SeatChange } from '../../ledger/terms.ts';
+import type { Problem } from '../../model/problems.ts';
+import type { DeviceInfo, EnergySource, Reading } from '../../model/reading.ts';
+
+// The messages between an application and the poller: one JSON object a line, over any stream.
+
+/** Raise it with any change that an older peer would misread. `hello` and `welcome` must keep this field. */
+export const PROTOCOL_VERSION = 1;
+/** The poller speaks at least this often. */
+export const HEARTBEAT_MILLIS = 250;
+/** The descriptor on which a poller meets the process that started it. The CUDA stub prints to stdout. */
+export const STREAM_FD = 3;
+export const POLL_INTERVAL_LIMITS = { low: 5, high: 1000 };
+
+/** An NVML index, or a UUID or the start of one. */
+export type DeviceSelector = number | string;
+
+/** What one process wants read. */
+export interface Interest {
+  /** Group 0. Without it, what `cudaVisibleDevices` allows. */
+  devices?: DeviceSelector[];
+  cudaVisibleDevices?: string;
+  cudaDeviceOrder?: string;
+  /** Groups 1 and up. */
+  serverDevices: DeviceSelector[][];
+  pollIntervalMillis: number;
+  sources: readonly EnergySource[];
+}
+
+export interface Inventory {
+  /** All that will be read for this process. */
+  devices: DeviceInfo[];
+  /** By group, the UUIDs that a claim takes. */
+  groups: string[][];
+  /** Those of `devices` that cannot be read just now. */
+  failed: string[];
+  warnings: Problem[];
+  /** Why there is nothing to read, if there is not. */
+  reason?: Problem;
+  libraryPath?: string;
+}
+
+export interface Tick {
+  /** Other processes' claims are complete up to here. */
+  time: number;
+  readings: Reading[];
+  elsewhere?: Elsewhere[];
+  /** By UUID, joules that other processes' claims took and did not keep. */
+  returned?: Record<string, number>;
+}
+
+export type ClientMessage =
+  | ({ type: 'hello'; protocol: number } & Interest)
+  | { type: 'claims'; changes: SeatChange[]; returned?: Record<string, number> };
+
+export type PollerMessage =
+  | { type: 'welcome'; protocol: number; pid: number; token: string; time: number }
+  | ({ type: 'inventory' } & Inventory)
+  | ({ type: 'tick' } & Tick)
+  /** The poller is about to exit. */
+  | { type: 'fatal'; problem: Problem };
+
+/** How a poller is started. It is the process's only argument. */
+export interface PollerConfig {
+  /** Tells this poller from whatever else may come to have its pid. */
+  token: string;
+  libraryPath?: string;
+  socketPath?: string;
+  /** Removed once the socket is up. */
+  lockPath?: string;
+  /** Given for `otel-gpu serve`, whose poller ends with it whoever else is connected. */
+  hostSocketMode?: number;
+  /** The last poller died, so each card is first tried in a process of its own. */
+  careful?: boolean;
+  /** Makes this such a trial. */
+  onlyIndex?: number;
+  /** How long one call may take while the driver and the cards are being opened. */
+  patienceMillis: number;
+}
+
+export function encode(message: ClientMessage | PollerMessage): string {
+  return `${JSON.stringify(message)}\n`;
+}
+
+/** Reads until the stream is destroyed or, after `onGarbage`, until it gives anything that `onMessage` throws on. */
+export function readMessages(
+  stream: Readable,
+  maxLength: number,
+  onMessage: (message: unknown, length: number) => void,
+  onGarbage: () => void,
+): void {
+  let rest = '';
+  stream.setEncoding('utf8').on('data', (chunk: string) => {
+    const lines = chunk.split('\n');
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? '';
+    try {
+      if (rest.length > maxLength) throw new RangeError('line too long');
+      for (const line of lines) if (!stream.destroyed) onMessage(JSON.parse(line), line.length);
+    } catch {
+      onGarbage();
+    }
+  });
+}

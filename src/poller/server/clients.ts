@@ -1,0 +1,194 @@
+import type { Duplex } from 'node:stream';
+import { MAX_OPEN_CLAIMS } from '../../ledger/claims.ts';
+import { now } from '../../model/clock.ts';
+import { ENERGY_SOURCES, type EnergySource } from '../../model/reading.ts';
+import {
+  type ClientMessage,
+  encode,
+  HEARTBEAT_MILLIS,
+  type Interest,
+  type PollerMessage,
+  PROTOCOL_VERSION,
+  readMessages,
+} from '../protocol/messages.ts';
+import { isClientMessage } from '../protocol/validation.ts';
+import type { CardState, Plan } from './cards.ts';
+import { HostClaims, type Member } from './host-claims.ts';
+import { select } from './selection.ts';
+
+export const MAX_CLIENTS = 512;
+/** Readings wait for a process whose event loop is blocked: about half an hour's worth for one GPU. */
+export const MAX_UNREAD_BYTES = 16 * 2 ** 20;
+const MAX_MESSAGE_BYTES = 2 ** 20;
+/** What a process may send: some 25,000 spans a second, and four seconds of that at once. */
+const BYTES_PER_MILLI = 4000;
+const BURST_BYTES = 4000 * BYTES_PER_MILLI;
+const LEAST_MESSAGE_BYTES = 400;
+/** A process may hold a claim back this long, to send several together. */
+const CLAIM_DELAY_MILLIS = 30;
+/** One that never says hello must not keep the poller alive. */
+const HELLO_MILLIS = 5000;
+
+class Client {
+  readonly stream: Duplex;
+  readonly member: Member;
+  readonly joinedAt = now();
+  interest: Interest | undefined;
+  uuids = new Set<string>();
+  inventory = '';
+  readonly seated = new Set<number>();
+  returned: Record<string, number> | undefined;
+  allowance = { bytes: BURST_BYTES, at: now() };
+
+  constructor(stream: Duplex, member: Member) {
+    this.stream = stream;
+    this.member = member;
+  }
+}
+
+export interface ClientsListener {
+  onPlan(plan: Plan, intervalMillis: number): void;
+  onEmpty(): void;
+}
+
+/** The poller's side of its streams: sends every process the readings and the others' claims. */
+export class Clients {
+  readonly #token: string;
+  readonly #listener: ClientsListener;
+  readonly #clients = new Set<Client>();
+  readonly #hostClaims = new HostClaims();
+  #cards: { states: CardState[]; libraryPath: string | undefined } | undefined;
+  #tickedAt = 0;
+
+  constructor(token: string, listener: ClientsListener) {
+    this.#token = token;
+    this.#listener = listener;
+  }
+
+  get wantedSources(): EnergySource[] {
+    return ENERGY_SOURCES.filter((source) => [...this.#clients].some((one) => one.interest?.sources.includes(source)));
+  }
+
+  add(stream: Duplex): void {
+    const cutOff = (): void => void stream.destroy();
+    stream.on('error', cutOff);
+    if (this.#clients.size >= MAX_CLIENTS) {
+      cutOff();
+      return;
+    }
+    const client = new Client(stream, this.#hostClaims.join(now()));
+    this.#clients.add(client);
+    stream.on('end', () => this.#remove(client)).on('close', () => this.#remove(client));
+    readMessages(stream, MAX_MESSAGE_BYTES, (message, length) => this.#receive(client, message, length), cutOff);
+    const welcome = { protocol: PROTOCOL_VERSION, pid: process.pid, token: this.#token, time: now() };
+    this.#write(client, encode({ type: 'welcome', ...welcome }));
+  }
+
+  setCards(states: CardState[], libraryPath: string | undefined): void {
+    this.#cards = { states, libraryPath };
+    for (const client of this.#clients) this.#sendInventory(client);
+    this.#plan();
+  }
+
+  broadcast(message: PollerMessage): void {
+    for (const client of this.#clients) this.#write(client, encode(message));
+  }
+
+  /** @param readings a JSON array. */
+  tick(readings: string): void {
+    this.#tickedAt = now();
+    const alone = this.#clients.size === 1;
+    const time = this.#hostClaims.advance(this.#tickedAt - (alone ? 0 : CLAIM_DELAY_MILLIS));
+    const common = `{"type":"tick","time":${time},"readings":${readings}`;
+    for (const client of this.#clients) {
+      if (!client.interest) continue;
+      const steps = client.member.steps.splice(0);
+      const elsewhere = steps.length > 0 ? `,"elsewhere":${JSON.stringify(steps)}` : '';
+      const returned = client.returned ? `,"returned":${JSON.stringify(client.returned)}` : '';
+      client.returned = undefined;
+      this.#write(client, `${common}${elsewhere}${returned}}\n`);
+    }
+  }
+
+  heartbeat(): void {
+    if (now() - this.#tickedAt >= HEARTBEAT_MILLIS * 0.8) this.tick('[]');
+    // A process may be blocked between connecting and saying hello, so it is waited for while others are served.
+    const clients = [...this.#clients];
+    if (clients.some(({ interest }) => interest)) return;
+    for (const { joinedAt, stream } of clients) if (now() - joinedAt > HELLO_MILLIS) stream.destroy();
+  }
+
+  #write({ stream }: Client, text: string): void {
+    if (stream.writableLength > MAX_UNREAD_BYTES) stream.destroy();
+    else if (stream.writable) stream.write(text);
+  }
+
+  #remove(client: Client): void {
+    if (!this.#clients.delete(client)) return;
+    this.#hostClaims.leave(client.member, now());
+    // The last stream closes with the process, which tells its other end that the poller has gone.
+    if (this.#clients.size === 0) this.#listener.onEmpty();
+    else {
+      client.stream.destroy();
+      this.#plan();
+    }
+  }
+
+  /** Throws on anything that a well-behaved process would not send. */
+  #receive(client: Client, message: unknown, length: number): void {
+    const time = now();
+    const saved = Math.min(BURST_BYTES, client.allowance.bytes + (time - client.allowance.at) * BYTES_PER_MILLI);
+    client.allowance = { bytes: saved - Math.max(length, LEAST_MESSAGE_BYTES), at: time };
+    if (client.allowance.bytes < 0 || !isClientMessage(message)) throw new RangeError('flood or garbage');
+    if (message.type === 'claims' && client.interest) {
+      this.#receiveClaims(client, message, time);
+    } else if (message.type === 'hello' && message.protocol === PROTOCOL_VERSION && !client.interest) {
+      client.interest = message;
+      this.#sendInventory(client);
+      this.#plan();
+    } else {
+      throw new RangeError('out of turn');
+    }
+  }
+
+  #receiveClaims(client: Client, { changes, returned }: ClientMessage & { type: 'claims' }, time: number): void {
+    for (const change of changes) {
+      if (change.seat) client.seated.add(change.id);
+      else client.seated.delete(change.id);
+      if (client.seated.size > MAX_OPEN_CLAIMS) throw new RangeError('too many claims');
+      this.#hostClaims.change(client.member, { id: change.id, time: Math.min(change.time, time), seat: change.seat });
+    }
+    for (const [uuid, joules] of Object.entries(returned ?? {})) {
+      if (!client.uuids.has(uuid)) continue;
+      for (const other of this.#clients) {
+        if (other === client || !other.uuids.has(uuid)) continue;
+        other.returned = { ...other.returned, [uuid]: (other.returned?.[uuid] ?? 0) + joules };
+      }
+    }
+  }
+
+  #sendInventory(client: Client): void {
+    if (!this.#cards || !client.interest) return;
+    const inventory = select(this.#cards.states, client.interest);
+    const text = encode({ type: 'inventory', ...inventory, libraryPath: this.#cards.libraryPath });
+    if (text === client.inventory) return;
+    client.inventory = text;
+    client.uuids = new Set(inventory.devices.map(({ uuid }) => uuid));
+    this.#hostClaims.regroup(client.member, now() - CLAIM_DELAY_MILLIS, inventory.groups);
+    this.#write(client, text);
+  }
+
+  /** Only what somebody wants is read, since a query wakes a sleeping GPU. */
+  #plan(): void {
+    const plan: Plan = {};
+    let intervalMillis = Infinity;
+    for (const { interest, uuids } of this.#clients) {
+      if (!interest) continue;
+      for (const uuid of uuids) {
+        plan[uuid] = [...new Set([...(plan[uuid] ?? []), ...interest.sources])];
+        intervalMillis = Math.min(intervalMillis, interest.pollIntervalMillis);
+      }
+    }
+    this.#listener.onPlan(plan, intervalMillis === Infinity ? HEARTBEAT_MILLIS : intervalMillis);
+  }
+}

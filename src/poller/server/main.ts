@@ -1,0 +1,65 @@
+// The poller process. This thread watches the streams and never calls NVML, so it can always end the process.
+import { Socket } from 'node:net';
+import { messageOf, type Problem, problem } from '../../model/problems.ts';
+import { HEARTBEAT_MILLIS, type PollerConfig, STREAM_FD } from '../protocol/messages.ts';
+import { removeQuietly } from '../protocol/socket-file.ts';
+import { Clients } from './clients.ts';
+import { Driver } from './driver.ts';
+import { type Listening, listen } from './listen.ts';
+
+const config: PollerConfig = JSON.parse(process.argv[2] ?? '');
+let listening: Listening | undefined;
+let driver: Driver | undefined;
+let ending = false;
+
+async function end(cause?: Problem): Promise<void> {
+  if (ending) return;
+  ending = true;
+  listening?.withdraw();
+  if (cause) clients.broadcast({ type: 'fatal', problem: cause });
+  await driver?.stop();
+  // An orderly exit would wait for ever on a thread that is stuck in the driver.
+  process.kill(process.pid, 'SIGKILL');
+}
+
+const clients = new Clients(config.token, {
+  onPlan: (plan, intervalMillis) => driver?.setPlan(plan, intervalMillis),
+  onEmpty: () => void end(),
+});
+
+async function start(): Promise<void> {
+  const { socketPath, lockPath, hostSocketMode } = config;
+  let failure: Problem | undefined;
+  if (socketPath) {
+    try {
+      listening = await listen(socketPath, hostSocketMode ?? 0o600, (socket) => clients.add(socket));
+    } catch (error) {
+      failure = problem('socket_unavailable', `The poller cannot listen at ${socketPath} (${messageOf(error)})`);
+    }
+    if (lockPath) removeQuietly(lockPath);
+    // Another poller got there first, and the starter will find it.
+    if (!listening && !failure) return end();
+  }
+  const starter = new Socket({ fd: STREAM_FD, allowHalfOpen: true });
+  clients.add(starter);
+  if (failure) return end(failure);
+  if (hostSocketMode !== undefined) starter.on('end', end).on('close', () => end());
+
+  driver = new Driver(config, {
+    onCards: (cards, libraryPath) => clients.setCards(cards, libraryPath),
+    // Claims that are waiting on the streams must be read first, or they would count as late.
+    onReadings: (json) => setImmediate(() => clients.tick(json)),
+    onFatal: end,
+    wantedSources: () => clients.wantedSources,
+  });
+  setInterval(() => {
+    driver?.watch();
+    setImmediate(() => clients.heartbeat());
+    if (listening && !listening.reachable()) void end();
+  }, HEARTBEAT_MILLIS);
+}
+
+// A signal to the whole group or unit must leave the poller there to measure the applications' last spans.
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, () => {});
+process.on('uncaughtException', (error) => end(problem('internal_error', `The poller failed: ${messageOf(error)}`)));
+void start();

@@ -1,0 +1,89 @@
+// The poller's second thread, and the only one that calls NVML. If a call hangs, the first thread ends the process.
+import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
+import { openLibrary } from '../../backends/nvml/library.ts';
+import { now } from '../../model/clock.ts';
+import { type Problem, ProblemError, problem, problemOf } from '../../model/problems.ts';
+import type { Reading } from '../../model/reading.ts';
+import { nextPollTime } from '../../sensing/sensor-reader.ts';
+import { HEARTBEAT_MILLIS } from '../protocol/messages.ts';
+import { type CardState, Cards, type Plan } from './cards.ts';
+
+export interface ThreadData {
+  libraryPath: string | undefined;
+  /** Odd while a call into NVML is under way. */
+  calls: Int32Array;
+  /** Raised with each message to this thread, to wake it. */
+  mail: Int32Array;
+}
+
+export type ToThread =
+  { type: 'admit'; indices: number[] } | { type: 'plan'; plan: Plan; intervalMillis: number } | { type: 'stop' };
+
+/** A string is readings, already JSON so that the other thread need only pass it on. */
+export type FromThread =
+  | string
+  | { type: 'opened'; deviceCount: number; libraryPath: string }
+  | { type: 'cards'; cards: CardState[] }
+  | { type: 'fatal'; problem: Problem }
+  | { type: 'stopped' };
+
+/** A reloaded driver needs a fresh process, so one whose cards have all failed does not stay. */
+const GIVE_UP_MILLIS = 2000;
+/** Waking the other thread and every application costs more than a poll, so two polls go together. */
+const SEND_EVERY_MILLIS = 75;
+
+function send(message: FromThread): void {
+  parentPort?.postMessage(message);
+}
+
+function run({ libraryPath, calls, mail }: ThreadData, port: MessagePort): void {
+  const library = openLibrary(libraryPath, calls);
+  if (library.deviceCount === 0) throw new ProblemError(problem('no_devices', 'The driver finds no GPU'));
+  send({ type: 'opened', deviceCount: library.deviceCount, libraryPath: library.path });
+  const hostCards = new Cards(library);
+  let plan: Plan = {};
+  let intervalMillis = HEARTBEAT_MILLIS;
+  let pollAt = Infinity;
+  let unsent: Reading[] = [];
+  let sentAt = 0;
+
+  const poll = (): void => {
+    hostCards.openDue();
+    const startedAt = now();
+    unsent.push(...hostCards.poll(plan));
+    const cards = hostCards.takeChanges();
+    if (cards) send({ type: 'cards', cards });
+    if (unsent.length > 0 && (startedAt - sentAt >= SEND_EVERY_MILLIS || unsent[0]?.warmingUp)) {
+      send(JSON.stringify(unsent));
+      unsent = [];
+      sentAt = startedAt;
+    }
+    const fault = hostCards.commonFault(GIVE_UP_MILLIS);
+    if (fault) send({ type: 'fatal', problem: fault });
+    pollAt = Math.max(now() + 1, nextPollTime(hostCards.readers, startedAt, intervalMillis, Math.random));
+  };
+
+  // A plain wait costs less than an event loop's timers, and keeps time more finely.
+  for (;;) {
+    const delivered = Atomics.load(mail, 0);
+    const message: ToThread | undefined = receiveMessageOnPort(port)?.message;
+    if (message?.type === 'stop') break;
+    if (message?.type === 'admit') {
+      for (const index of message.indices) hostCards.admit(index);
+      pollAt = 0;
+    } else if (message) {
+      if (Object.keys(plan).length === 0 && pollAt < Infinity) pollAt = 0;
+      ({ plan, intervalMillis } = message);
+    } else if (Atomics.wait(mail, 0, delivered, Math.max(0, pollAt - now())) === 'timed-out') {
+      poll();
+    }
+  }
+  hostCards.close();
+  send({ type: 'stopped' });
+}
+
+try {
+  if (parentPort) run(workerData, parentPort);
+} catch (error) {
+  send({ type: 'fatal', problem: problemOf(error, 'internal_error') });
+}

@@ -1,0 +1,119 @@
+// What the files' values must look like, so that a damaged or edited one is named and not misread.
+import { ENERGY_SOURCES } from '../model/reading.ts';
+import type { Note, PackedReading } from './format.ts';
+import type { Stage } from './run.ts';
+
+/** Gives the path to the first part that is wrong, `''` for the value itself, or `undefined` if all is well. */
+export type Shape = (value: unknown) => string | undefined;
+
+const is =
+  (check: (value: unknown) => boolean): Shape =>
+  (value) =>
+    check(value) ? undefined : '';
+const text = is((value) => typeof value === 'string');
+const number = is(Number.isFinite);
+const flag = is((value) => typeof value === 'boolean');
+const oneOf = (...choices: unknown[]): Shape => is((value) => choices.includes(value));
+const optional =
+  (shape: Shape): Shape =>
+  (value) =>
+    value === undefined ? undefined : shape(value);
+
+const fields =
+  (shapes: Record<string, Shape>): Shape =>
+  (value) => {
+    if (typeof value !== 'object' || value === null) return '';
+    for (const [key, shape] of Object.entries(shapes)) {
+      const wrong = shape(Reflect.get(value, key));
+      if (wrong !== undefined) return wrong ? `${key}.${wrong}` : key;
+    }
+    return undefined;
+  };
+const each =
+  (shape: Shape): Shape =>
+  (value) =>
+    fields(Object.fromEntries(Object.keys(Object(value)).map((key) => [key, shape])))(value);
+const list =
+  (shape: Shape): Shape =>
+  (value) =>
+    Array.isArray(value) ? each(shape)(value) : '';
+
+const DEVICE = { index: number, uuid: text, name: text };
+const PROBLEM = fields({ code: text, message: text });
+const ABOUT = { startedAt: text, command: list(text), label: optional(text), parameters: each(text), simulated: flag };
+const SPAN = { id: text, role: oneOf('inference', 'request', 'other') };
+const FIGURE_FIELDS: Record<Exclude<keyof Stage, 'name' | 'inference'>, Shape> = {
+  seconds: number,
+  count: optional(number),
+  timeShare: optional(number),
+  busySeconds: optional(number),
+  joules: optional(number),
+  subtreeJoules: optional(number),
+  aboveIdleJoules: optional(number),
+  meanWatts: optional(number),
+  peakWatts: optional(number),
+  smUtilization: optional(number),
+  memoryUtilization: optional(number),
+  peakMemoryBytes: optional(number),
+  tokens: optional(number),
+  tokensPerSecond: optional(number),
+  joulesPerToken: optional(number),
+  memoryBytesPerToken: optional(number),
+  medianSeconds: optional(number),
+  p95Seconds: optional(number),
+  medianJoules: optional(number),
+  p95Joules: optional(number),
+};
+
+export const headerShape = fields({ ...ABOUT, time: number, pollIntervalMillis: number });
+
+const NOTES: Record<Note['type'], Shape> = {
+  device: fields({ device: fields({ ...DEVICE, averageWindowMillis: number }) }),
+  phase: fields({ phase: oneOf('baseline', 'command', 'cooldown', 'end'), exitCode: optional(number) }),
+  warning: fields({ warning: PROBLEM }),
+  mark: fields({ name: text }),
+  span: fields({ ...SPAN, parent: optional(text) }),
+  span_end: fields({ ...SPAN, tokens: optional(number) }),
+};
+const anyNote = fields({ type: oneOf(...Object.keys(NOTES)), time: number });
+
+export const noteShape: Shape = (value) => anyNote(value) ?? NOTES[(value as Note).type](value);
+
+export const runShape = fields({
+  ...ABOUT,
+  complete: flag,
+  exitCode: optional(number),
+  devices: list(fields(DEVICE)),
+  energySource: optional(oneOf(...ENERGY_SOURCES)),
+  baseline: optional(fields({ seconds: number, watts: optional(number) })),
+  total: fields(FIGURE_FIELDS),
+  outside: fields({ seconds: number, joules: optional(number) }),
+  stages: list(fields({ ...FIGURE_FIELDS, name: text })),
+  warnings: list(PROBLEM),
+});
+
+const isValue = (value: unknown): boolean => value === null || typeof value === 'number';
+const isTiming = (value: unknown): boolean =>
+  value === null || (Array.isArray(value) && typeof value[0] === 'number' && typeof value[1] === 'number');
+
+const NOT_NUMBERS = new Map([
+  ['gpm', 'object'],
+  ['throttleReasons', 'object'],
+  ['counterVerdict', 'string'],
+  ['warmingUp', 'boolean'],
+  ['reset', 'boolean'],
+]);
+
+/** Written out, since it runs millions of times. */
+export function isPackedReading(value: unknown): value is PackedReading {
+  if (!Array.isArray(value) || typeof value[0] !== 'number' || typeof value[1] !== 'number') return false;
+  const changes = value[6];
+  if (changes?.gpm && !(Array.isArray(changes.gpm) && typeof changes.gpm[0] === 'number' && changes.gpm.every(isValue)))
+    return false;
+  for (const key in changes) {
+    if (changes[key] !== null && typeof changes[key] !== (NOT_NUMBERS.get(key) ?? 'number')) return false;
+  }
+  return (
+    isValue(value[2]) && isValue(value[3]) && isValue(value[4]) && Array.isArray(value[5]) && value[5].every(isTiming)
+  );
+}

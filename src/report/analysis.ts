@@ -1,0 +1,32 @@
+import { openRecording } from '../recording/reader.ts';
+import type { Curves, Run } from '../recording/run.ts';
+import { SampleWriter } from './csv.ts';
+import { CurveCollector } from './curves.ts';
+import { phasesOf } from './occurrences.ts';
+import { replay } from './replay.ts';
+import { summarize } from './summary.ts';
+import { RunWarnings } from './warnings.ts';
+
+export interface Analysis {
+  run: Run;
+  curves: Curves;
+}
+
+/** Derives everything from a recording, in memory that does not grow with its readings. */
+export function analyse(recordingPath: string, samplesPath?: string): Analysis {
+  const recording = openRecording(recordingPath);
+  const { header, devices, notes, lastReadingAt } = recording;
+  const phases = phasesOf(notes);
+  const origin = phases.command ?? header.time;
+  const curves = new CurveCollector(devices, origin, lastReadingAt - header.time);
+  const warnings = new RunWarnings(recording, origin);
+  const samples = samplesPath && new SampleWriter(samplesPath, devices, origin, header.simulated);
+  const replayed = replay(recording, (reading, gpu, stage) => {
+    curves.add(reading, gpu);
+    warnings.add(reading, gpu);
+    if (samples) samples.add(reading, gpu, stage);
+  });
+  if (samples) samples.close();
+  const summary = summarize(recording, replayed);
+  return { run: { ...summary, warnings: warnings.list(summary, replayed) }, curves: curves.finish(replayed) };
+}

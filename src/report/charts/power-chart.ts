@@ -1,0 +1,182 @@
+import type { LineSeriesOption } from 'echarts';
+import type { Curves, GpuCurves, Point, Run } from '../../recording/run.ts';
+import { bandSeries, LANE_HEIGHT, LINE_HEIGHT, outerLanes, stageColours } from './bands.ts';
+import { activityNames, cardNames, gpuName, INCOMPLETE, quantity, runTitle, SIMULATED } from './captions.ts';
+import { sumCurves, swings, thinned } from './points.ts';
+import { DASHES, type Dash, label } from './shapes.ts';
+import { type Chart, MARGIN, Sheet } from './sheet.ts';
+import { textWidth } from './text.ts';
+import { colourAt, type Theme } from './theme.ts';
+
+export interface Trace {
+  curve: Exclude<keyof GpuCurves, 'index' | 'uuid' | 'name'>;
+  name: string;
+  unit: string;
+  panel: number;
+  /** With one GPU a colour tells the traces apart. With more, colours are GPUs and the dash does. */
+  colour: number;
+  dash: Dash;
+}
+
+/** Given for a figure that stands alone, which must name its run as the page around a chart does. */
+export interface Standalone {
+  footnotes: string[];
+  /** For a figure that is never zoomed. Points beyond its resolution cost only time and memory. */
+  maxPoints?: number;
+}
+
+const ALL_GPUS = 'all GPUs';
+/** A curve that swings more often would be a solid block in a line of normal width. */
+const MAX_SWINGS = 150;
+const HAIRLINE = 0.4;
+const CELSIUS_AXIS = 3;
+export const [LEFT, RIGHT] = [58, 48];
+
+export function tracesOf({ activitySource }: Run): Trace[] {
+  const { sm, memory } = activityNames(activitySource);
+  return [
+    { curve: 'watts', name: 'power', unit: 'W', panel: 0, colour: 0, dash: 'solid' },
+    { curve: 'smMegahertz', name: 'SM clock', unit: 'MHz', panel: 1, colour: 0, dash: 'solid' },
+    { curve: 'memoryMegahertz', name: 'memory clock', unit: 'MHz', panel: 1, colour: 2, dash: 'dotted' },
+    { curve: 'celsius', name: 'temperature', unit: '°C', panel: 1, colour: 1, dash: 'dashed' },
+    { curve: 'smUtilization', name: sm, unit: '%', panel: 2, colour: 0, dash: 'solid' },
+    { curve: 'memoryUtilization', name: memory, unit: '%', panel: 2, colour: 2, dash: 'dotted' },
+  ];
+}
+
+function timeRange(run: Run, { gpus }: Curves): { min: number; max: number } {
+  const curves = gpus.flatMap((gpu) => tracesOf(run).map(({ curve }) => gpu[curve]));
+  const ends = curves.flatMap((points) => [points[0]?.[0] ?? 0, points.at(-1)?.[0] ?? 0]);
+  return { min: Math.min(0, ...ends), max: Math.max(run.total.seconds, 0.001, ...ends) };
+}
+
+function header(sheet: Sheet, run: Run): void {
+  const { seconds, joules, meanWatts } = run.total;
+  sheet.title(runTitle(run));
+  const figures = [...quantity(seconds, 's'), ...quantity(joules, 'J'), ...quantity(meanWatts, 'W mean')];
+  sheet.note([cardNames(run.devices), ...figures, ...quantity(run.baseline?.watts, 'W idle')].join(' · '));
+  if (run.simulated) sheet.note(SIMULATED, sheet.theme.warning);
+  if (!run.complete) sheet.note(INCOMPLETE, sheet.theme.warning);
+  sheet.take(6);
+}
+
+/** ECharts' own legend, since on a page a click on it hides a GPU. */
+function gpuLegend(sheet: Sheet, names: string[]) {
+  const width = sheet.width - 2 * MARGIN;
+  let [rows, used] = [1, 0];
+  for (const entry of names.map((name) => textWidth(name, 11) + 33)) {
+    [rows, used] = used + entry > width ? [rows + 1, entry] : [rows, used + entry];
+  }
+  const top = sheet.take(rows * 20 + 2);
+  const { muted, rule } = sheet.theme;
+  const marks = { icon: 'rect', itemWidth: 16, itemHeight: 4, itemGap: 11, inactiveColor: rule };
+  return { data: names, top, left: MARGIN, width, padding: 0, textStyle: { color: muted, fontSize: 11 }, ...marks };
+}
+
+function curveSeries(name: string, data: Point[], trace: Trace, color: string, width: number): LineSeriesOption {
+  return {
+    type: 'line',
+    name,
+    data,
+    color,
+    xAxisIndex: trace.panel,
+    yAxisIndex: trace.curve === 'celsius' ? CELSIUS_AXIS : trace.panel,
+    symbol: 'none',
+    silent: true,
+    emphasis: { disabled: true },
+    lineStyle: { width: swings(data) > MAX_SWINGS ? HAIRLINE : width, type: DASHES[trace.dash] },
+  };
+}
+
+/** Power with the stages, clocks with temperature, and utilisation, on one time axis. */
+export function powerChart(run: Run, curves: Curves, width: number, theme: Theme, standalone?: Standalone): Chart {
+  const { gpus, bands } = curves;
+  const several = gpus.length > 1;
+  const sheet = new Sheet(width, theme);
+  const traces = tracesOf(run)
+    .filter(({ curve }) => gpus.some((gpu) => gpu[curve].length > 0))
+    .map((trace): Trace => (several ? trace : { ...trace, dash: 'solid' }));
+  const thin = (points: Point[]) => thinned(points, standalone?.maxPoints ?? Number.POSITIVE_INFINITY);
+  const series = traces.flatMap((trace) => {
+    const each = gpus.map((gpu, at) =>
+      curveSeries(
+        gpuName(gpu),
+        thin(gpu[trace.curve]),
+        trace,
+        colourAt(theme, several ? at : trace.colour),
+        several ? 0.9 : 1.3,
+      ),
+    );
+    if (!several || trace.curve !== 'watts') return each;
+    return [...each, curveSeries(ALL_GPUS, thin(sumCurves(gpus.map(({ watts }) => watts))), trace, theme.text, 1.1)];
+  });
+
+  const range = timeRange(run, curves);
+  const pixelsPerSecond = (width - LEFT - RIGHT) / (range.max - range.min);
+  const crowded = bands.some(({ from, to }) => (to - from) * pixelsPerSecond < LINE_HEIGHT);
+  const colours = [...stageColours(bands, theme)].map(([name, colour]) => ({ name, colour: `${colour}48` }));
+  const stageKey = crowded && colours.length <= theme.colours.length ? colours : [];
+
+  if (standalone) header(sheet, run);
+  const legend = several ? gpuLegend(sheet, [ALL_GPUS, ...gpus.map(gpuName)]) : { show: false };
+  const panels = [
+    { heading: 'Power (W)', height: 270 },
+    { heading: 'Clocks (MHz) and temperature', height: 130 },
+    { heading: activityNames(run.activitySource).axis, height: 110 },
+  ];
+  const grid = panels.map(({ heading, height }, panel) => {
+    const own = traces.filter((trace) => trace.panel === panel);
+    const key = own.map(({ name, colour, dash }) => ({
+      name,
+      dash,
+      colour: several ? theme.muted : colourAt(theme, colour),
+    }));
+    const means =
+      bands.length > 0 && own.length > 0
+        ? [{ name: 'mean of a stage', colour: theme.mean, dash: 'dashed' as const }]
+        : [];
+    sheet.key(heading, panel === 0 ? [...means, ...stageKey] : key);
+    sheet.take(8 + (panel === 0 ? outerLanes(bands).length * LANE_HEIGHT : 0));
+    const top = sheet.take(height + 14);
+    if (own.length === 0)
+      sheet.add(label('no readings', width / 2, top + height / 2, theme.muted, { align: 'center' }));
+    return { top, height, left: LEFT, right: RIGHT, outerBoundsMode: 'none' as const };
+  });
+  const axisName = 'Time since the command started (s)';
+  sheet.add(label(axisName, width / 2, sheet.take(30) + 20, theme.text, { size: 12, align: 'center' }));
+  if (standalone && crowded) sheet.note('Stages too short to label here are in the table of report.html.');
+  for (const note of standalone?.footnotes ?? []) sheet.note(note);
+
+  const axis = sheet.axis();
+  // The room above the curve is for the stages' labels.
+  const headroom = bands.length > 0 ? '26%' : '4%';
+  return sheet.finish({
+    legend,
+    grid,
+    xAxis: panels.map((_, gridIndex) => ({
+      ...axis,
+      ...range,
+      gridIndex,
+      splitNumber: Math.max(3, Math.round(width / 110)),
+      axisLine: { ...axis.axisLine, show: true },
+      axisTick: { show: true },
+      axisLabel: { ...axis.axisLabel, show: gridIndex === 2, showMinLabel: false, showMaxLabel: false },
+      splitLine: { show: false },
+    })),
+    yAxis: [
+      { ...axis, gridIndex: 0, min: 0, boundaryGap: [0, headroom] },
+      { ...axis, gridIndex: 1, min: 0, splitNumber: 3 },
+      { ...axis, gridIndex: 2, min: 0, max: 100, interval: 25 },
+      {
+        ...axis,
+        gridIndex: 1,
+        scale: true,
+        splitNumber: 3,
+        minInterval: 1,
+        splitLine: { show: false },
+        axisLabel: { ...axis.axisLabel, formatter: '{value} °C' },
+      },
+    ],
+    series: [...series, ...bandSeries(bands, theme)],
+  });
+}

@@ -1,0 +1,38 @@
+import type { Problem } from '../model/problems.ts';
+import type { Device } from '../model/reading.ts';
+
+/** How much the live page shows, and so how much `otel-gpu serve` remembers. */
+export const LIVE_MILLIS = 120_000;
+
+/** One raw reading. Ratios run from 0 to 1. */
+export interface LiveSample {
+  /** Milliseconds since the epoch. */
+  time: number;
+  watts?: number;
+  smUtilization?: number;
+  memoryUtilization?: number;
+}
+
+export interface LiveGpu extends Device {
+  /** False while it cannot be read. */
+  up: boolean;
+  /** Measured spans that hold a share of it now, in every process. */
+  claims: number;
+  activitySource?: 'gpm' | 'busy_time';
+  celsius?: number;
+  memoryUsedBytes?: number;
+  memoryTotalBytes?: number;
+  powerLimitWatts?: number;
+  throttleReasons: string[];
+  /** Those after `since`, oldest first. */
+  samples: LiveSample[];
+}
+
+/** The answer to `GET /live.json?since=TIME`. */
+export interface Live {
+  state: 'starting' | 'running' | 'unavailable' | 'stopped';
+  reason?: Problem;
+  warnings: Problem[];
+  simulated: boolean;
+  gpus: LiveGpu[];
+}

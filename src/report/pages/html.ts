@@ -1,0 +1,101 @@
+import type { Curves, Run } from '../../recording/run.ts';
+import { gpuName, INCOMPLETE, quantity, runTitle, SIMULATED } from '../charts/captions.ts';
+import { HEADINGS, rowsWith } from '../charts/comparison-chart.ts';
+import { MEAN_SECONDS } from '../charts/live-chart.ts';
+import { COMPARED, type Comparison } from '../comparison.ts';
+import { documentOf } from './document.ts';
+import { html, type Markup } from './markup.ts';
+import { comparisonTable, stageTable } from './tables.ts';
+
+const notices = (messages: string[]): Markup[] =>
+  [...new Set(messages)].map((message) => html`<p class="notice">${message}</p>`);
+
+/** A term with no value is left out. */
+function definitions(kind: string, terms: [string, string[]][]): Markup {
+  const items = terms
+    .filter(([, values]) => values.length > 0)
+    .map(
+      ([term, values]) =>
+        html`<dt>${term}</dt><dd>${values.map((value, at) => html`${at > 0 && html`<br>`}${value}`)}</dd>`,
+    );
+  return html`<dl class="${kind}">${kind === 'tiles' ? items.map((item) => html`<div>${item}</div>`) : items}</dl>`;
+}
+
+function figure(description: string, controls?: Markup): Markup {
+  return html`<figure>
+<div class="chart"><div id="chart" role="img" aria-label="${description}"></div></div>
+<figcaption>${controls}<button id="save-png">Save as PNG</button><button id="save-svg">Save as SVG</button></figcaption>
+</figure>`;
+}
+
+function warningsOf({ complete, exitCode, warnings }: Run): string[] {
+  return [
+    ...(complete ? [] : [INCOMPLETE]),
+    ...(exitCode ? [`The command exited with code ${exitCode}.`] : []),
+    ...warnings.map(({ message }) => message),
+  ];
+}
+
+function facts(run: Run): Markup {
+  const words = run.command.map((word) =>
+    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`,
+  );
+  const cards = run.devices.map(
+    (device) => `${gpuName(device)}: ${device.name}${device.driverVersion ? `, driver ${device.driverVersion}` : ''}`,
+  );
+  const { watts, seconds } = run.baseline ?? {};
+  return definitions('facts', [
+    ['Command', [words.join(' ')]],
+    ['Started', [run.startedAt]],
+    ['Exit code', run.exitCode === undefined ? [] : [String(run.exitCode)]],
+    ['Parameters', Object.entries(run.parameters).map(([key, value]) => `${key}=${value}`)],
+    ['Cards', cards],
+    ['Idle baseline', quantity(watts, `W over ${quantity(seconds, 's')[0]}`)],
+    ['Energy source', run.energySource ? [run.energySource] : []],
+    ['Activity source', run.activitySource ? [run.activitySource] : []],
+  ]);
+}
+
+export function reportHtml(run: Run, curves: Curves): string {
+  const { total } = run;
+  const tiles = definitions('tiles', [
+    ['Time', quantity(total.seconds, 's')],
+    ['Energy', quantity(total.joules, 'J')],
+    ['Above idle', quantity(total.aboveIdleJoules, 'J')],
+    ['Mean power', quantity(total.meanWatts, 'W')],
+    ['Peak power', quantity(total.peakWatts, 'W')],
+    ['Energy per token', quantity(total.joulesPerToken, 'J')],
+  ]);
+  const controls = html`<span class="muted">To zoom, drag the slider’s ends, pinch, or scroll with Ctrl held. Short stages get their labels as you do.</span><button id="reset">Reset zoom</button>`;
+  const body = html`${notices([...(run.simulated ? [SIMULATED] : []), ...warningsOf(run)])}
+${tiles}
+${figure('Power, clocks, temperature and utilisation over the run', controls)}
+<h2>Stages</h2>
+${stageTable(run)}
+<h2>Run</h2>
+${facts(run)}`;
+  return documentOf(runTitle(run), body, { page: 'report', run, curves });
+}
+
+export function comparisonHtml(comparison: Comparison): string {
+  const { variants, rows } = comparison;
+  const simulated = variants.some(({ runs }) => runs.some((run) => run.simulated));
+  const warnings = variants.flatMap(({ name, runs }) =>
+    runs.flatMap(warningsOf).map((message) => `${name}: ${message}`),
+  );
+  const tables = COMPARED.filter((each) => rowsWith(rows, each).length > 0).map(
+    (each) => html`<h2>${HEADINGS[each]}</h2>${comparisonTable(comparison, each)}`,
+  );
+  const body = html`${notices([...(simulated ? [SIMULATED] : []), ...warnings])}
+${figure('The variants side by side, by stage')}
+${tables}`;
+  return documentOf('Runs compared', body, { page: 'comparison', comparison });
+}
+
+export function liveHtml(): string {
+  const body = html`<p id="status" role="status">Connecting</p>
+<div id="notices"></div>
+<div id="gpus"></div>
+<p class="muted">Faint lines are raw readings, which flicker on a healthy card. Bold lines are their mean over ${MEAN_SECONDS} s. A claim is a measured span that holds a share of the GPU now.</p>`;
+  return documentOf('GPUs on this host', body, { page: 'live' });
+}

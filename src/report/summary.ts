@@ -1,0 +1,173 @@
+import type { Usage } from '../ledger/usage.ts';
+import { quantile } from '../model/numbers.ts';
+import type { Recording } from '../recording/reader.ts';
+import { type Figures, RUN_FORMAT, RUN_VERSION, type Run, type Stage } from '../recording/run.ts';
+import type { Occurrence } from './occurrences.ts';
+import type { Measured, Replay } from './replay.ts';
+
+/** One occurrence, or the whole run, with what was found for it. */
+interface Part extends Measured {
+  seconds: number;
+  joules: number | undefined;
+  subtreeJoules: number | undefined;
+  aboveIdleJoules: number | undefined;
+  tokens: number | undefined;
+}
+
+type Figure = (part: Part) => number | undefined;
+
+function sum<T>(parts: readonly T[], figure: (part: T) => number | undefined): number | undefined {
+  return parts.reduce<number | undefined>((total, part) => {
+    const value = figure(part);
+    return value === undefined ? total : (total ?? 0) + value;
+  }, undefined);
+}
+
+function highest(parts: readonly Part[], figure: Figure): number | undefined {
+  const values = parts.flatMap((part) => figure(part) ?? []);
+  return values.length > 0 ? values.reduce((a, b) => Math.max(a, b)) : undefined;
+}
+
+function over(amount: number | undefined, divisor: number | undefined): number | undefined {
+  return amount === undefined || !divisor ? undefined : amount / divisor;
+}
+
+function figuresOf(parts: readonly Part[]): Figures {
+  const integral = (figure: Figure): number | undefined => sum(parts, (part) => over(figure(part), 1 / part.seconds));
+  const mean = (figure: Figure): number | undefined =>
+    over(
+      integral(figure),
+      sum(parts, (part) => (figure(part) === undefined ? undefined : part.seconds)),
+    );
+  const counted = parts.filter(({ tokens }) => tokens !== undefined);
+  const tokens = sum(counted, (part) => part.tokens);
+  const growth: Figure = ({ usage, memoryAtStart }) =>
+    usage?.peakBytes === undefined || memoryAtStart === undefined
+      ? undefined
+      : Math.max(0, usage.peakBytes - memoryAtStart);
+  return {
+    seconds: sum(parts, ({ seconds }) => seconds) ?? 0,
+    busySeconds: integral(({ activity }) => activity?.utilization),
+    joules: sum(parts, ({ joules }) => joules),
+    subtreeJoules: sum(parts, ({ subtreeJoules }) => subtreeJoules),
+    aboveIdleJoules: sum(parts, ({ aboveIdleJoules }) => aboveIdleJoules),
+    meanWatts: mean(({ usage }) => usage?.energy?.meanWatts),
+    peakWatts: highest(parts, ({ usage }) => usage?.energy?.peakWatts),
+    smUtilization: mean(({ activity }) => activity?.smUtilization),
+    memoryUtilization: mean(({ activity }) => activity?.memoryUtilization),
+    peakMemoryBytes: highest(parts, ({ usage }) => usage?.peakBytes),
+    tokens,
+    tokensPerSecond: over(
+      tokens,
+      sum(counted, ({ seconds }) => seconds),
+    ),
+    joulesPerToken: over(
+      sum(counted, ({ subtreeJoules }) => subtreeJoules),
+      tokens,
+    ),
+    memoryBytesPerToken: over(sum(counted, growth), tokens),
+  };
+}
+
+/** The time in which at least one was open. They must be in order of start. */
+function coveredSeconds(occurrences: readonly Occurrence[]): number {
+  let millis = 0;
+  let until = -Infinity;
+  for (const { start, end } of occurrences) {
+    millis += Math.max(0, end - Math.max(start, until));
+    until = Math.max(until, end);
+  }
+  return millis / 1000;
+}
+
+/** Each occurrence's share with those of the stages inside it. */
+export function subtreeJoulesOf({ occurrences }: Replay): Map<Occurrence, number> {
+  const totals = new Map<Occurrence, number>();
+  for (const [occurrence, { usage }] of occurrences) {
+    if (!usage?.energy) continue;
+    for (let at: Occurrence | undefined = occurrence; at; at = at.parent)
+      totals.set(at, (totals.get(at) ?? 0) + usage.energy.joules);
+  }
+  return totals;
+}
+
+/** Spans that wrap a model call repeat its tokens, so only the innermost count. */
+function totalTokens(occurrences: readonly Occurrence[]): number | undefined {
+  const counted = new Set(occurrences.filter(({ tokens }) => tokens !== undefined));
+  for (const { parent } of [...counted]) for (let at = parent; at; at = at.parent) counted.delete(at);
+  return sum([...counted], ({ tokens }) => tokens);
+}
+
+export function summarize({ header, devices, notes }: Recording, replay: Replay): Omit<Run, 'warnings'> {
+  const { phases, whole, baseline, from, to } = replay;
+  const all = [...replay.occurrences.keys()];
+  const subtrees = subtreeJoulesOf(replay);
+  const idleWatts = baseline.usage?.energy?.meanWatts;
+  const aboveIdle = (usage: Usage | undefined): number | undefined =>
+    usage?.energy && idleWatts !== undefined
+      ? Math.max(0, usage.energy.joules - (idleWatts * usage.gpuSeconds) / usage.uuids.length)
+      : usage?.energy?.aboveIdleJoules;
+  const partOf = (occurrence: Occurrence): Part => {
+    const measured = replay.occurrences.get(occurrence);
+    return {
+      ...measured,
+      seconds: Math.max(0, occurrence.end - occurrence.start) / 1000,
+      joules: measured?.usage?.energy?.joules,
+      subtreeJoules: subtrees.get(occurrence),
+      aboveIdleJoules: aboveIdle(measured?.usage),
+      tokens: occurrence.tokens,
+    };
+  };
+
+  const seconds = (to - from) / 1000;
+  const byName = new Map<string, Occurrence[]>();
+  for (const occurrence of all) {
+    if (!byName.has(occurrence.name)) byName.set(occurrence.name, []);
+    byName.get(occurrence.name)?.push(occurrence);
+  }
+  const stages = [...byName].map(([name, group]): Stage => {
+    const parts = group.map(partOf);
+    const durations = parts.map((part) => part.seconds);
+    const energies = parts.flatMap(({ joules }) => joules ?? []);
+    return {
+      name,
+      inference: group.some(({ inference }) => inference),
+      count: group.length,
+      timeShare: over(coveredSeconds(group), seconds) ?? 0,
+      ...figuresOf(parts),
+      medianSeconds: quantile(durations, 0.5),
+      p95Seconds: quantile(durations, 0.95),
+      ...(energies.length > 0 && { medianJoules: quantile(energies, 0.5), p95Joules: quantile(energies, 0.95) }),
+    };
+  });
+
+  const energy = whole.usage?.energy;
+  const joules = energy?.windowJoules;
+  const aboveIdleJoules =
+    energy && idleWatts !== undefined
+      ? Math.max(0, energy.windowJoules * (1 - idleWatts / energy.meanWatts))
+      : sum([whole, ...replay.occurrences.values()], ({ usage }) => aboveIdle(usage));
+  const ended = notes.find((note) => note.type === 'phase' && note.exitCode !== undefined);
+  return {
+    format: RUN_FORMAT,
+    version: RUN_VERSION,
+    startedAt: header.startedAt,
+    command: header.command,
+    label: header.label,
+    parameters: header.parameters,
+    simulated: header.simulated,
+    complete: phases.end !== undefined,
+    exitCode: ended?.type === 'phase' ? ended.exitCode : undefined,
+    devices: devices.map(({ index, uuid, name, driverVersion }) => ({ index, uuid, name, driverVersion })),
+    energySource: energy?.source,
+    activitySource: whole.activity?.activitySource,
+    baseline: baseline.usage && {
+      seconds: (from - (phases.baseline ?? from)) / 1000,
+      watts: idleWatts,
+      utilization: baseline.usage.utilization,
+    },
+    total: figuresOf([{ ...whole, seconds, joules, subtreeJoules: joules, aboveIdleJoules, tokens: totalTokens(all) }]),
+    outside: { seconds: Math.max(0, seconds - coveredSeconds(all)), joules: energy?.joules },
+    stages,
+  };
+}
