@@ -1,4 +1,5 @@
 import { Engine } from '../engine/engine.ts';
+import { realSurroundings } from '../engine/sources.ts';
 import type { Problem } from '../model/problems.ts';
 import { path } from '../options/parsers.ts';
 import { DEFAULTS } from '../options/settings.ts';
@@ -30,8 +31,9 @@ export function createEngine(
     libraryPath: flags.library === undefined ? given.libraryPath : path(flags.library, '--library'),
   };
   const engine = new Engine(
-    { ...settings, serverDevices: [], poller: poller ?? choosePoller(settings) },
+    { ...settings, serverDevices: [] },
     { onProblem: (problem) => onProblem(withFlags(problem)) },
+    realSurroundings(settings, poller ?? choosePoller(settings)),
   );
   for (const warning of variables.warnings) engine.health.warn(warning);
   return { engine, settings };

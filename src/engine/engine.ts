@@ -1,14 +1,12 @@
 import { Claims } from '../ledger/claims.ts';
 import { Ledger } from '../ledger/ledger.ts';
-import { now } from '../model/clock.ts';
+import type { Clock } from '../model/clock.ts';
 import { messageOf, type Problem, problem } from '../model/problems.ts';
 import { type DeviceInfo, ENERGY_SOURCES, type EnergySource, type Reading } from '../model/reading.ts';
-import type { PollerChoice } from '../poller/client/poller-choice.ts';
-import { PollerClient } from '../poller/client/poller-client.ts';
 import type { Source, SourceListener } from '../poller/client/source.ts';
 import type { DeviceSelector, Interest, Inventory, Tick } from '../poller/protocol/messages.ts';
 import { Health } from './health.ts';
-import { Simulation } from './simulation.ts';
+import type { Surroundings } from './sources.ts';
 
 export interface EngineOptions {
   devices?: DeviceSelector[];
@@ -18,8 +16,6 @@ export interface EngineOptions {
   energySource: 'auto' | EnergySource;
   idleWatts?: number;
   simulate: boolean;
-  poller: PollerChoice;
-  libraryPath?: string;
 }
 
 export interface EngineListener {
@@ -54,16 +50,19 @@ export class Engine {
   readonly #source: Source;
   readonly #listener: EngineListener;
   readonly #readingListeners = new Set<ReadingListener>();
-  readonly #createdAt = now();
+  readonly #clock: Clock;
+  readonly #createdAt: number;
   #outage = { until: Infinity, code: 'starting' };
   #readyWaiters: (() => void)[] = [];
   /** Runs, and keeps the process alive, only while something waits. */
-  #watch: NodeJS.Timeout | undefined;
+  #stopWatch: (() => void) | undefined;
   #stream = { time: 0, heard: false, excused: false, watchedAt: 0 };
   #advancing = false;
   #exiting = false;
 
-  constructor(options: EngineOptions, listener: EngineListener) {
+  constructor(options: EngineOptions, listener: EngineListener, { clock, createSource }: Surroundings) {
+    this.#clock = clock;
+    this.#createdAt = this.#clock.now();
     const { devices, serverDevices, pollIntervalMillis, idleWatts } = options;
     const sources = sourcesFor(options.energySource);
     this.#listener = listener;
@@ -76,7 +75,7 @@ export class Engine {
         onReturned: (uuid, joules) => this.#source.returned(uuid, joules),
       },
       // The simulation starts with a past, from which it learns idle power.
-      options.simulate ? now() - 1000 : now(),
+      options.simulate ? this.#clock.now() - 1000 : this.#clock.now(),
     );
     this.claims = new Claims(this.ledger, {
       onSeat: (change) => this.#source.seat(change),
@@ -96,9 +95,7 @@ export class Engine {
       onDown: (cause) => this.#onDown(cause),
       onWarning: (warning) => this.health.warn(warning),
     };
-    this.#source = options.simulate
-      ? new Simulation(interest, events)
-      : new PollerClient({ poller: options.poller, libraryPath: options.libraryPath, interest }, events);
+    this.#source = createSource(interest, events);
   }
 
   start(): void {
@@ -126,8 +123,8 @@ export class Engine {
   /** Call after closing or looking at a claim. With no readings to wait for, it is answered before this returns. */
   expectAnswers(): void {
     const reading = this.health.state === 'starting' || this.#someTimelineIsLive();
-    if (!reading) this.claims.age(now());
-    if (this.#exiting || !reading || this.ledger.backlog > MAX_BACKLOG) this.#giveUp(now());
+    if (!reading) this.claims.age(this.#clock.now());
+    if (this.#exiting || !reading || this.ledger.backlog > MAX_BACKLOG) this.#giveUp(this.#clock.now());
     if (this.ledger.unanswered > 0) this.#keepWatch();
   }
 
@@ -136,14 +133,18 @@ export class Engine {
    * @param last nothing will be counted after this, so abandoned streams are settled too.
    */
   afterAnswers(callback: () => void, last = false): void {
-    if (last) this.claims.cutPaused(now());
+    if (last) this.claims.cutPaused(this.#clock.now());
     if (this.ledger.unanswered === 0) callback();
     else this.afterReadings(callback);
   }
 
   /** Calls back once the readings that cover this moment have come, or have been given up on. */
   afterReadings(callback: () => void): void {
-    this.ledger.request(this.ledger.open(now()), { end: now(), kind: 'forfeit', receive: callback });
+    this.ledger.request(this.ledger.open(this.#clock.now()), {
+      end: this.#clock.now(),
+      kind: 'forfeit',
+      receive: callback,
+    });
     this.expectAnswers();
   }
 
@@ -157,7 +158,7 @@ export class Engine {
   exit(): void {
     this.#source.exit();
     this.#exiting = true;
-    this.#giveUp(now());
+    this.#giveUp(this.#clock.now());
   }
 
   async stop(): Promise<void> {
@@ -185,7 +186,7 @@ export class Engine {
   #setDown(cause: Problem): void {
     this.health.setDown(cause);
     this.#outage = { until: Infinity, code: cause.code };
-    this.#giveUp(now());
+    this.#giveUp(this.#clock.now());
     this.#wakeReady();
   }
 
@@ -207,7 +208,7 @@ export class Engine {
 
   #setRunning(readings: readonly Reading[]): void {
     this.health.setRunning();
-    this.#outage.until = now();
+    this.#outage.until = this.#clock.now();
     for (const { uuid, energyJoules, instantWatts, averageWatts } of readings) {
       const device = this.health.devices.get(uuid);
       if (!device || device.mig || (energyJoules ?? instantWatts ?? averageWatts) !== undefined) continue;
@@ -255,22 +256,21 @@ export class Engine {
   }
 
   #keepWatch(): void {
-    if (this.#watch) return;
-    this.#stream.watchedAt = now();
-    // Timers run before input is read, and immediates after.
-    this.#watch = setInterval(() => setImmediate(() => this.#enforceDeadline()), WATCH_MILLIS);
+    if (this.#stopWatch) return;
+    this.#stream.watchedAt = this.#clock.now();
+    this.#stopWatch = this.#clock.every(WATCH_MILLIS, () => this.#enforceDeadline(), true);
   }
 
   #dropWatchIfIdle(): void {
-    if (!this.#watch || this.ledger.unanswered > 0 || this.#readyWaiters.length > 0) return;
-    clearInterval(this.#watch);
-    this.#watch = undefined;
+    if (!this.#stopWatch || this.ledger.unanswered > 0 || this.#readyWaiters.length > 0) return;
+    this.#stopWatch();
+    this.#stopWatch = undefined;
   }
 
   /** After a blocked event loop the readings are not missing, only unread, and may take several turns to read. */
   #enforceDeadline(): void {
     const stream = this.#stream;
-    const time = now();
+    const time = this.#clock.now();
     const catchingUp = stream.heard && time - stream.time > 10 * WATCH_MILLIS;
     // A poller that was suspended along with us needs a moment too, but only one in a row.
     stream.excused = !stream.excused && time - stream.watchedAt > 10 * WATCH_MILLIS;

@@ -1,7 +1,7 @@
 import { SIMULATED_DEVICE, SimulatedCard } from '../backends/simulated/card.ts';
 import { Load } from '../backends/simulated/load.ts';
 import { type SeatChange, TENTATIVE } from '../ledger/terms.ts';
-import { now } from '../model/clock.ts';
+import type { Clock } from '../model/clock.ts';
 import type { Source, SourceListener } from '../poller/client/source.ts';
 import type { Interest } from '../poller/protocol/messages.ts';
 import { nextPollTime, SensorReader } from '../sensing/sensor-reader.ts';
@@ -17,21 +17,24 @@ export class Simulation implements Source {
   readonly #load = new Load();
   readonly #working = new Set<number>();
   readonly #reader: SensorReader;
-  #pollAt = now() - PAST_MILLIS;
+  readonly #clock: Clock;
+  #pollAt: number;
   #polledAt = -Infinity;
-  #timer: NodeJS.Timeout | undefined;
+  #stopPolling: (() => void) | undefined;
 
-  constructor(interest: Interest, listener: SourceListener) {
+  constructor(interest: Interest, listener: SourceListener, clock: Clock) {
+    this.#clock = clock;
+    this.#pollAt = clock.now() - PAST_MILLIS;
     this.#interest = interest;
     this.#listener = listener;
-    const clock = (): number => this.#pollAt;
-    this.#reader = new SensorReader(SIMULATED_DEVICE, new SimulatedCard(this.#load, clock), clock);
+    const pollTime = (): number => this.#pollAt;
+    this.#reader = new SensorReader(SIMULATED_DEVICE, new SimulatedCard(this.#load, pollTime), pollTime);
   }
 
   start(): void {
     const groups = [undefined, ...this.#interest.serverDevices].map(() => [SIMULATED_DEVICE.uuid]);
     this.#listener.onInventory({ devices: [SIMULATED_DEVICE], groups, failed: [], warnings: [] });
-    this.#timer = setInterval(() => this.#catchUp(), this.#interest.pollIntervalMillis).unref();
+    this.#stopPolling = this.#clock.every(this.#interest.pollIntervalMillis, () => this.#catchUp(), false);
     this.#catchUp();
   }
 
@@ -48,12 +51,12 @@ export class Simulation implements Source {
   }
 
   async stop(): Promise<void> {
-    clearInterval(this.#timer);
+    this.#stopPolling?.();
   }
 
   #catchUp(): void {
     const { sources, pollIntervalMillis } = this.#interest;
-    while (this.#pollAt <= now()) {
+    while (this.#pollAt <= this.#clock.now()) {
       const time = this.#pollAt;
       const reading = this.#reader.sample(sources);
       this.#polledAt = time;

@@ -11,6 +11,7 @@ import type { GpuUsage } from '../calls/attributes.ts';
 import { serverDevices } from '../calls/router.ts';
 import { Engine } from '../engine/engine.ts';
 import type { GpuStatus } from '../engine/health.ts';
+import { realSurroundings, type Surroundings } from '../engine/sources.ts';
 import { PACKAGE_NAME, PACKAGE_VERSION } from '../model/package-info.ts';
 import { type Problem, problem, problemOf } from '../model/problems.ts';
 import { choosePoller } from '../poller/client/poller-choice.ts';
@@ -65,15 +66,16 @@ export class Runtime implements SharedRuntime {
   #exiting = false;
   #stopped: Promise<void> | undefined;
 
-  constructor(settings: Settings) {
+  constructor(settings: Settings, surroundings: Surroundings = realSurroundings(settings, choosePoller(settings))) {
     const warn = (warning: Problem): void => this.engine.health.warn(warning);
     this.settings = settings;
     this.engine = new Engine(
-      { ...settings, serverDevices: serverDevices(settings.servers), poller: choosePoller(settings) },
+      { ...settings, serverDevices: serverDevices(settings.servers) },
       {
         onProblem: log,
         beforeAdvance: () => this.#guarded(() => this.#tracker.reviewYoung()),
       },
+      surroundings,
     );
     this.#heldSpans = new HeldSpans(warn);
     this.#inference = new InferenceMetrics(settings, warn);

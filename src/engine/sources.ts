@@ -1,0 +1,25 @@
+import { type Clock, systemClock } from '../model/clock.ts';
+import type { PollerChoice } from '../poller/client/poller-choice.ts';
+import { PollerClient } from '../poller/client/poller-client.ts';
+import type { Source, SourceListener } from '../poller/client/source.ts';
+import type { Interest } from '../poller/protocol/messages.ts';
+import { Simulation } from './simulation.ts';
+
+/** All that an engine has from outside. A test gives it virtual time and scripted GPUs. */
+export interface Surroundings {
+  clock: Clock;
+  createSource(interest: Interest, listener: SourceListener): Source;
+}
+
+export function realSurroundings(
+  { simulate, libraryPath }: { simulate: boolean; libraryPath?: string },
+  poller: PollerChoice,
+): Surroundings {
+  return {
+    clock: systemClock,
+    createSource: (interest, listener) =>
+      simulate
+        ? new Simulation(interest, listener, systemClock)
+        : new PollerClient({ poller, libraryPath, interest }, listener),
+  };
+}
