@@ -1,5 +1,5 @@
 // The harness as a vitest file sees it. Scripts that run without vitest import host.ts instead.
-import { test as base, expect } from 'vitest';
+import { test as base } from 'vitest';
 import { UNSUPPORTED } from './build-stand-in.ts';
 import { createHost, type Host } from './host.ts';
 import type { Scenario } from './scenario.ts';
@@ -7,9 +7,9 @@ import type { Scenario } from './scenario.ts';
 export { setTimeout as sleep } from 'node:timers/promises';
 export { now } from './app/stand-in.mjs';
 export { until } from './app/until.mjs';
+export { expect } from './expect.ts';
 export { startOllama } from './ollama.ts';
 export { GIB, HOPPER, migUuid } from './scenario.ts';
-export { expect };
 
 /** `host` has one default card, and `hostWith` takes a scenario. Both are cleaned up after the test. */
 export const test = base.extend<{ hostWith: (scenario?: Scenario) => Promise<Host>; host: Host }>({
@@ -24,14 +24,4 @@ export const test = base.extend<{ hostWith: (scenario?: Scenario) => Promise<Hos
     await Promise.all(hosts.map((host) => host.close()));
   },
   host: async ({ hostWith }, use) => use(await hostWith()),
-});
-
-expect.extend({
-  /** `expect(joules).toBeWithin(0.02, 800)` allows 2 % either way. */
-  toBeWithin(actual, tolerance, expected) {
-    return {
-      pass: typeof actual === 'number' && Math.abs(actual - expected) <= Math.abs(expected) * tolerance,
-      message: () => `expected ${actual} to be within ${tolerance * 100} % of ${expected}`,
-    };
-  },
 });

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { gunzipSync } from 'node:zlib';
+import { lookups } from './lookups.ts';
 import { serveLoopback } from './loopback.ts';
 import { decodePoints, decodeSpans, type Encoding, type Point, type Span } from './otlp.ts';
 
@@ -25,28 +26,5 @@ export async function startReceiver() {
     else answer();
   });
 
-  /** Every exported point of a metric that has these attributes, oldest first. */
-  const series = (name: string, attributes = {}) =>
-    points.filter(
-      (point) =>
-        point.name === name && Object.entries(attributes).every(([key, value]) => point.attributes[key] === value),
-    );
-
-  return {
-    ...server,
-    spans,
-    points,
-    requests,
-    behaviour,
-    series,
-    /** The latest such point. */
-    metric: (name: string, attributes = {}) => series(name, attributes).at(-1),
-    /** Throws unless exactly one span of this name has arrived. */
-    span(name: string) {
-      const found = spans.filter((span) => span.name === name);
-      if (found.length === 1) return found[0];
-      const names = [...new Set(spans.map((span) => span.name))].join(', ');
-      throw new Error(`Expected one span named "${name}", but got ${found.length}. Names received: ${names}`);
-    },
-  };
+  return { ...server, ...lookups(spans, points), requests, behaviour };
 }
