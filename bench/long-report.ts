@@ -13,9 +13,9 @@ import {
   RECORDING_FILE,
   RECORDING_FORMAT,
   RECORDING_VERSION,
-  ReadingPacker,
 } from '../src/recording/format.ts';
 import { eachReading, openRecording } from '../src/recording/reader.ts';
+import { ReadingPacker } from '../src/recording/readings.ts';
 import { Recorder } from '../src/recording/recorder.ts';
 import { nextPollTime, SensorReader } from '../src/sensing/sensor-reader.ts';
 import { printTable, verdict } from './table.ts';

@@ -30,7 +30,7 @@ function sensorsOf(current: () => Reading): Sensors {
 
 function replayGpu(device: DeviceInfo, raw: Reading[], pollIntervalMillis: number) {
   let current = raw[0];
-  const _sensorReader = new SensorReader(
+  const sensorReader = new SensorReader(
     device,
     sensorsOf(() => current),
     () => current.time,

@@ -2,15 +2,9 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import { StringDecoder } from 'node:string_decoder';
 import type { DeviceInfo, Reading } from '../model/reading.ts';
 import { checkFormat, FileError, parseJson } from './file-error.ts';
-import {
-  type Header,
-  type Note,
-  type PackedReading,
-  RECORDING_FORMAT,
-  RECORDING_VERSION,
-  ReadingUnpacker,
-} from './format.ts';
-import { headerShape, isPackedReading, noteShape } from './shapes.ts';
+import { type Header, type Note, RECORDING_FORMAT, RECORDING_VERSION } from './format.ts';
+import { isPackedReading, type PackedReading, ReadingUnpacker } from './readings.ts';
+import { headerShape, noteShape } from './shapes.ts';
 
 /** Small enough for V8's ordinary heap pages, where a string is cheapest to make and to drop. */
 const CHUNK_BYTES = 2 ** 16;

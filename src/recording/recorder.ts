@@ -2,7 +2,8 @@ import { closeSync, openSync } from 'node:fs';
 import type { DeviceInfo, Reading } from '../model/reading.ts';
 import { wattsOf } from '../model/sensor-choice.ts';
 import { appendLine } from './append-line.ts';
-import { type Header, lineOf, type Note, ReadingPacker } from './format.ts';
+import { type Header, lineOf, type Note } from './format.ts';
+import { ReadingPacker } from './readings.ts';
 
 const LONGEST_SKIP_MILLIS = 250;
 

@@ -1,6 +1,6 @@
 // What the files' values must look like, so that a damaged or edited one is named and not misread.
 import { ENERGY_SOURCES } from '../model/reading.ts';
-import type { Note, PackedReading } from './format.ts';
+import type { Note } from './format.ts';
 import type { Stage } from './run.ts';
 
 /** Gives the path to the first part that is wrong, `''` for the value itself, or `undefined` if all is well. */
@@ -91,29 +91,3 @@ export const runShape = fields({
   stages: list(fields({ ...FIGURE_FIELDS, name: text })),
   warnings: list(PROBLEM),
 });
-
-const isValue = (value: unknown): boolean => value === null || typeof value === 'number';
-const isTiming = (value: unknown): boolean =>
-  value === null || (Array.isArray(value) && typeof value[0] === 'number' && typeof value[1] === 'number');
-
-const NOT_NUMBERS = new Map([
-  ['gpm', 'object'],
-  ['throttleReasons', 'object'],
-  ['counterVerdict', 'string'],
-  ['warmingUp', 'boolean'],
-  ['reset', 'boolean'],
-]);
-
-/** Written out, since it runs millions of times. */
-export function isPackedReading(value: unknown): value is PackedReading {
-  if (!Array.isArray(value) || typeof value[0] !== 'number' || typeof value[1] !== 'number') return false;
-  const changes = value[6];
-  if (changes?.gpm && !(Array.isArray(changes.gpm) && typeof changes.gpm[0] === 'number' && changes.gpm.every(isValue)))
-    return false;
-  for (const key in changes) {
-    if (changes[key] !== null && typeof changes[key] !== (NOT_NUMBERS.get(key) ?? 'number')) return false;
-  }
-  return (
-    isValue(value[2]) && isValue(value[3]) && isValue(value[4]) && Array.isArray(value[5]) && value[5].every(isTiming)
-  );
-}
