@@ -1,5 +1,6 @@
 // How a reading is written in recording.jsonl.
-import type { GpmValues, Reading, TimedSensor, Timing } from '../model/reading.ts';
+import type { GpmValues, Reading, Timing } from '../model/reading.ts';
+import { TIMED_SENSORS } from '../model/sensors.ts';
 
 /** [age of the time it describes, period, 1 if that is assumed], in microseconds: whole numbers parse far faster. */
 type PackedTiming = [number, number, 1?] | null;
@@ -15,8 +16,6 @@ export type PackedReading = [
   timing: PackedTiming[],
   changes?: Others,
 ];
-
-const TIMED: readonly TimedSensor[] = ['counter', 'instant_power', 'average_power', 'utilization', 'gpm'];
 
 /** These change at nearly every reading, so their names would be much of the file. */
 type PackedGpm = [number, ...(number | null)[]];
@@ -58,7 +57,7 @@ export class ReadingPacker {
       changes[key] = value;
       this.#written.set(key, compared);
     }
-    const timings = TIMED.map((sensor): PackedTiming => {
+    const timings = TIMED_SENSORS.map((sensor): PackedTiming => {
       const one = timing[sensor];
       if (!one) return null;
       const [age, period] = [Math.round((time - one.asOf) * 1000), Math.round(one.period * 1000)];
@@ -86,6 +85,8 @@ function unpackTiming(time: number, packed: PackedTiming | undefined): Timing | 
 export class ReadingUnpacker {
   readonly #uuid: string;
   readonly #slow: Partial<Reading> = {};
+  /** The values that the literal below does not name, so that a new sensor needs no line here. */
+  readonly #unnamed = new Set<string>();
 
   constructor(uuid: string) {
     this.#uuid = uuid;
@@ -98,8 +99,8 @@ export class ReadingUnpacker {
     const changes = packed[6];
     for (const key in changes) (slow as Others)[key] = changes[key] ?? undefined;
     if (changes?.gpm) slow.gpm = unpackGpm(changes.gpm as PackedGpm);
-    // One literal gives every reading the same shape, and is several times faster than a spread.
-    return {
+    // One literal gives every reading the same shape, and is many times faster than a spread.
+    const reading: Reading = {
       uuid: this.#uuid,
       time,
       energyJoules: packed[2] ?? undefined,
@@ -131,7 +132,10 @@ export class ReadingUnpacker {
       counterVerdict: slow.counterVerdict,
       warmingUp: slow.warmingUp,
       reset: slow.reset,
-    } satisfies Record<Exclude<keyof Reading, 'callMillis'>, unknown>;
+    };
+    for (const key in changes) if (!(key in reading)) this.#unnamed.add(key);
+    for (const key of this.#unnamed) Reflect.set(reading, key, (slow as Others)[key]);
+    return reading;
   }
 }
 

@@ -1,7 +1,9 @@
-const WINDOW_MILLIS = 1000;
+import { SENSORS } from '../model/sensors.ts';
+
+const WINDOW_MILLIS = SENSORS.averageWatts.timed?.windowMillis ?? 0;
 const RAMPS_TO_BELIEVE = 2;
 
-/** Learns whether a power sensor is instant or a one-second mean. NVML has both under one name. */
+/** Learns whether a power sensor is instant or a one-second mean. Drivers have both under one name. */
 export class AveragingWindow {
   #millis: number;
   #refuted = false;

@@ -2,16 +2,12 @@ import { roundTo } from '../model/numbers.ts';
 import { type Problem, problem } from '../model/problems.ts';
 import type { Device, EnergySource, Reading, Sensors, SensorValues, Timing } from '../model/reading.ts';
 import { wattsOf } from '../model/sensor-choice.ts';
+import { SENSOR_NAMES, SENSORS, type SensorName } from '../model/sensors.ts';
 import { Cadence, type Range } from './cadence.ts';
 import { CounterJudge } from './counter-judge.ts';
 import { GpmJudge } from './gpm-judge.ts';
 
-const ASSUMED_POWER_PERIOD_MILLIS = 100;
-const ASSUMED_UTILIZATION_PERIOD_MILLIS = 200;
-/** NVML refuses GPM samples that are 100 ms apart or less. */
-const GPM_EVERY_MILLIS = 105;
-const CONDITIONS_EVERY_MILLIS = 150;
-const SLOW_EVERY_MILLIS = 2000;
+const periodOf = (sensor: SensorName): number => SENSORS[sensor].timed?.periodMillis ?? 0;
 /** A sensor that fails or gives nonsense for less than this keeps its last value. */
 const GLITCH_MILLIS = 600;
 const WARM_UP_MILLIS: Range = { low: 300, high: 1200 };
@@ -55,8 +51,12 @@ export class SensorReader {
   readonly #gpmJudge = new GpmJudge();
   #counterJudge: CounterJudge | undefined;
   #startedAt: number | undefined;
-  #slow = { at: -Infinity, values: {} as SensorValues };
-  #conditions = { at: -Infinity, values: {} as SensorValues };
+  /** The sensors that describe the present, and what each said last. */
+  readonly #plain = SENSOR_NAMES.filter((name) => !SENSORS[name].timed).map((name) => ({
+    name,
+    at: -Infinity,
+    values: undefined as unknown,
+  }));
   #utilization: SensorValues | undefined;
   #gpm: { at: number; values?: SensorValues['gpm']; timing?: Timing } = { at: -Infinity };
 
@@ -64,9 +64,9 @@ export class SensorReader {
     this.#device = device;
     this.#untimed = sensors;
     this.#sensors = new Proxy(sensors, {
-      get: (_, name: keyof Sensors) => () => {
+      get: (_, name: SensorName) => () => {
         const before = now();
-        const value = sensors[name]();
+        const value = sensors[name]?.();
         this.#callMillis = { ...this.#callMillis, [name]: roundTo(now() - before, 1000) };
         return value;
       },
@@ -89,23 +89,26 @@ export class SensorReader {
   sample(sources: readonly EnergySource[]): Reading {
     const start = this.#now();
     this.#startedAt ??= start;
-    if (start - this.#slow.at >= SLOW_EVERY_MILLIS) this.#slow = { at: start, values: this.#sensors.slow() };
     const reading: Reading = { uuid: this.#device.uuid, time: start, timing: {} };
-    const limit = this.#slow.values.powerLimitWatts ?? HIGHEST_LIMIT_WATTS;
+    for (const sensor of this.#plain) {
+      if (start - sensor.at >= SENSORS[sensor.name].everyMillis) {
+        sensor.at = start;
+        sensor.values = this.#sensors[sensor.name]?.();
+      }
+      Object.assign(reading, sensor.values);
+    }
+    const limit = reading.powerLimitWatts ?? HIGHEST_LIMIT_WATTS;
 
-    // The counter goes first, because the poll may have been aimed at its update.
+    // The counter goes early, because the poll may have been aimed at its update.
     const step = sources.includes('counter') && this.#readCounter();
     if (sources.includes('instant_power')) {
-      reading.instantWatts = this.#readPower(this.#instant, () => this.#sensors.instantWatts(), limit);
+      reading.instantWatts = this.#readPower(this.#instant, 'instantWatts', limit);
     }
     if (sources.includes('average_power')) {
-      reading.averageWatts = this.#readPower(this.#average, () => this.#sensors.averageWatts(), limit);
+      reading.averageWatts = this.#readPower(this.#average, 'averageWatts', limit);
     }
     this.#readUtilization();
-    if (start - this.#conditions.at >= CONDITIONS_EVERY_MILLIS) {
-      this.#conditions = { at: start, values: this.#sensors.conditions() };
-    }
-    Object.assign(reading, this.#utilization, this.#sensors.memory(), this.#conditions.values, this.#slow.values);
+    Object.assign(reading, this.#utilization);
     this.#readGpm(reading);
     reading.time = roundTo(this.#now(), 100);
 
@@ -124,20 +127,20 @@ export class SensorReader {
   #readCounter(): boolean {
     const before = this.#now();
     if (this.#counterJudge?.verdict === 'dropped' || !this.#counter.cadence.mayHaveUpdated(before)) return false;
-    return this.#counter.observe(this.#sensors.energyJoules(), before, this.#now());
+    return this.#counter.observe(this.#sensors.energyJoules?.(), before, this.#now());
   }
 
-  #readPower(watched: Watched, read: () => number | undefined, limit: number): number | undefined {
+  #readPower(watched: Watched, name: 'instantWatts' | 'averageWatts', limit: number): number | undefined {
     const before = this.#now();
-    const watts = read();
-    // Boards do overshoot their limit for an instant, but not twofold.
-    watched.observe(watts !== undefined && watts > 0 && watts <= 2 * limit ? watts : undefined, before, this.#now());
+    const watts = this.#sensors[name]?.();
+    const [low, high] = SENSORS[name].values[name]?.range?.(limit) ?? [0, Infinity];
+    watched.observe(watts !== undefined && watts >= low && watts <= high ? watts : undefined, before, this.#now());
     return watched.value;
   }
 
   #readUtilization(): void {
     const before = this.#now();
-    const values = this.#sensors.utilization();
+    const values = this.#sensors.utilization?.();
     const both = values && (values.utilization ?? 0) * 1000 + (values.memoryUtilization ?? 0);
     this.#busy.observe(both, before, this.#now());
     this.#utilization = this.#busy.value === undefined ? undefined : (values ?? this.#utilization);
@@ -145,8 +148,8 @@ export class SensorReader {
 
   #readGpm(reading: Reading): void {
     if (this.#gpmJudge.dropped) return;
-    if (this.#now() - this.#gpm.at >= GPM_EVERY_MILLIS) {
-      const values = this.#sensors.gpm();
+    if (this.#now() - this.#gpm.at >= SENSORS.gpm.everyMillis) {
+      const values = this.#sensors.gpm?.();
       const at = this.#now();
       const believed = values && this.#gpm.at > -Infinity && this.#gpmJudge.believes(at, values, reading.utilization);
       const timing = { asOf: roundTo(at, 100), period: roundTo(at - this.#gpm.at, 100) };
@@ -169,7 +172,7 @@ export class SensorReader {
       const finding = stepped && cadence.change ? judge.observeStep(value, cadence.change, limit) : 'plausible';
       if (finding === 'reset') reading.reset = true;
       if (finding === 'plausible' && (judge.verdict === 'trusted' || judge.verdict === 'untested')) {
-        reading.timing.counter = cadence.timingOfChange(ASSUMED_POWER_PERIOD_MILLIS);
+        reading.timing.counter = cadence.timingOfChange(periodOf('energyJoules'));
       }
       reading.energyJoules = value;
       if (judge.finding) {
@@ -183,11 +186,11 @@ export class SensorReader {
   /** A sensor that has not shown its period is taken to be no faster than those that have. */
   #date(reading: Reading): void {
     const known = this.#instant.cadence.period ?? this.#average.cadence.period ?? this.#counter.cadence.period;
-    const period = known ?? ASSUMED_POWER_PERIOD_MILLIS;
+    const period = known ?? periodOf('instantWatts');
     if (reading.instantWatts !== undefined) reading.timing.instant_power = this.#instant.cadence.timing(period);
     if (reading.averageWatts !== undefined) reading.timing.average_power = this.#average.cadence.timing(period);
     if (this.#utilization) {
-      reading.timing.utilization = this.#busy.cadence.timing(Math.max(period, ASSUMED_UTILIZATION_PERIOD_MILLIS));
+      reading.timing.utilization = this.#busy.cadence.timing(Math.max(period, periodOf('utilization')));
     }
   }
 }

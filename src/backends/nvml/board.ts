@@ -1,25 +1,12 @@
 import { type Problem, ProblemError } from '../../model/problems.ts';
-import type { DeviceInfo, Sensors } from '../../model/reading.ts';
+import type { DeviceInfo } from '../../model/reading.ts';
+import { type Board, NVIDIA, type Unit } from '../backend.ts';
 import { CONSTANTS as C, type FunctionName, STRUCTS } from './abi.ts';
 import { Caller } from './caller.ts';
 import { Gpm } from './gpm.ts';
 import { type Library, readText } from './library.ts';
 import { BoardSensors, instanceSensors, readMemory } from './sensors.ts';
 import { problemOfStatus } from './status.ts';
-
-export interface Unit {
-  device: DeviceInfo;
-  sensors: Sensors;
-}
-
-/** One physical card. */
-export interface Board {
-  /** The board itself, then its MIG instances. */
-  units: Unit[];
-  /** How it has failed since this was last asked, if it has. */
-  takeFault(): Problem | undefined;
-  close(): void;
-}
 
 /** Throws a ProblemError if the card is denied or has failed. */
 export function openBoard(library: Library, index: number): Board {
@@ -89,6 +76,7 @@ function describe(caller: Caller, index: number, uuid: string, driverVersion: st
     index,
     uuid,
     name,
+    vendor: NVIDIA,
     driverVersion,
     pciBusId: caller.ask('nvmlDeviceGetPciInfo_v3', out) ? readText(out, STRUCTS.nvmlPciInfo_t.busId) : undefined,
     // Two transfers a clock.
@@ -107,6 +95,7 @@ function describeInstance(caller: Caller, board: DeviceInfo, slot: number): Devi
     index: board.index,
     uuid,
     name: text(caller, 'nvmlDeviceGetName', C.NVML_DEVICE_NAME_V2_BUFFER_SIZE) ?? board.name,
+    vendor: NVIDIA,
     driverVersion: board.driverVersion,
     averageWindowMillis: 0,
     mig: {

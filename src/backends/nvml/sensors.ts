@@ -53,7 +53,7 @@ export class BoardSensors implements Sensors {
     return divided(this.#caller.uint32('nvmlDeviceGetPowerUsage'), 1000);
   }
 
-  utilization(): ReturnType<Sensors['utilization']> {
+  utilization(): SensorValues | undefined {
     const { out } = this.#caller;
     if (!this.#caller.ask('nvmlDeviceGetUtilizationRates', out)) return undefined;
     const gpu = out.readUInt32LE(STRUCTS.nvmlUtilization_t.gpu);
@@ -66,7 +66,7 @@ export class BoardSensors implements Sensors {
     };
   }
 
-  memory(): ReturnType<Sensors['memory']> {
+  memory(): SensorValues | undefined {
     return readMemory(this.#caller);
   }
 
@@ -74,7 +74,7 @@ export class BoardSensors implements Sensors {
     return this.#gpm?.read();
   }
 
-  conditions(): ReturnType<Sensors['conditions']> {
+  conditions(): SensorValues {
     const caller = this.#caller;
     const bits =
       caller.uint32('nvmlDeviceGetCurrentClocksEventReasons') ??
@@ -117,21 +117,11 @@ export class BoardSensors implements Sensors {
 
 /** NVML answers an instance's energy and power with the whole board's, so they are never asked. */
 export function instanceSensors(caller: Caller, gpm: Gpm | undefined): Sensors {
-  const nothing = (): undefined => undefined;
-  return {
-    energyJoules: nothing,
-    instantWatts: nothing,
-    averageWatts: nothing,
-    utilization: nothing,
-    memory: () => readMemory(caller),
-    gpm: () => gpm?.read(),
-    conditions: () => ({}),
-    slow: () => ({}),
-  };
+  return { memory: () => readMemory(caller), gpm: () => gpm?.read() };
 }
 
 /** The newer call comes first, because the older counts what the driver reserves as used. */
-export function readMemory(caller: Caller): ReturnType<Sensors['memory']> {
+export function readMemory(caller: Caller): SensorValues | undefined {
   caller.out.writeUInt32LE(C.nvmlMemory_v2, STRUCTS.nvmlMemory_v2_t.version);
   const layout = caller.ask('nvmlDeviceGetMemoryInfo_v2', caller.out)
     ? STRUCTS.nvmlMemory_v2_t

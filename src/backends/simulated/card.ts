@@ -50,12 +50,12 @@ export class SimulatedCard implements Sensors {
     return this.#watts(1000);
   }
 
-  utilization(): ReturnType<Sensors['utilization']> {
+  utilization(): SensorValues {
     const share = this.#load.share(this.#updated(200), 200);
     return { utilization: roundTo(share, 100), memoryUtilization: roundTo(0.7 * share, 100) };
   }
 
-  memory(): ReturnType<Sensors['memory']> {
+  memory(): SensorValues {
     const used = (this.#load.share(this.#now(), 50) > 0 ? 9.5 : 8) * GIBIBYTE;
     return { memoryUsedBytes: used, memoryFreeBytes: 24 * GIBIBYTE - used, memoryTotalBytes: 24 * GIBIBYTE };
   }
@@ -75,7 +75,7 @@ export class SimulatedCard implements Sensors {
     };
   }
 
-  conditions(): ReturnType<Sensors['conditions']> {
+  conditions(): SensorValues {
     const at = this.#now();
     const share = this.#load.share(at, 200);
     const { celsius } = this.#heat;

@@ -1,12 +1,13 @@
 import { quantile } from '../../model/numbers.ts';
 import type { CounterVerdict, Device, DeviceInfo, EnergySource, Reading, TimedSensor } from '../../model/reading.ts';
+import { SENSORS, VALUES } from '../../model/sensors.ts';
 
 export interface SensorFinding {
   name: string;
   supported: boolean;
   /** How often it updates, if it changed often enough to tell. */
   periodMillis?: number;
-  /** The median time of its call into NVML. */
+  /** The median time of its call into the driver. */
   callMillis?: number;
 }
 
@@ -19,24 +20,6 @@ export interface GpuFinding extends Device {
   /** A shorter span is only `estimated`. */
   shortestSpanMillis?: number;
 }
-
-type Call = keyof NonNullable<Reading['callMillis']>;
-
-const SENSORS: readonly [name: string, field: keyof Reading, call: Call, timed?: TimedSensor][] = [
-  ['energy counter', 'counterVerdict', 'energyJoules', 'counter'],
-  ['instant power', 'instantWatts', 'instantWatts', 'instant_power'],
-  ['average power', 'averageWatts', 'averageWatts', 'average_power'],
-  ['utilisation', 'utilization', 'utilization', 'utilization'],
-  ['memory utilisation', 'memoryUtilization', 'utilization', 'utilization'],
-  ['SM and DRAM activity (GPM)', 'gpm', 'gpm'],
-  ['memory', 'memoryTotalBytes', 'memory'],
-  ['temperature', 'temperatureCelsius', 'conditions'],
-  ['clocks', 'smClockHertz', 'conditions'],
-  ['throttle reasons', 'throttleReasons', 'conditions'],
-  ['power limit', 'powerLimitWatts', 'slow'],
-  ['fan', 'fanSpeedRatio', 'slow'],
-  ['ECC errors', 'correctedErrors', 'slow'],
-];
 
 function counterRatio(readings: readonly Reading[]): number | undefined {
   const stepped = (reading: Reading, at: number): boolean => {
@@ -55,14 +38,15 @@ function counterRatio(readings: readonly Reading[]): number | undefined {
 export function examine({ index, uuid, name, driverVersion }: DeviceInfo, readings: readonly Reading[]): GpuFinding {
   const periodOf = (sensor: TimedSensor | undefined): number | undefined =>
     sensor && readings.findLast(({ timing }) => timing[sensor] && !timing[sensor].assumed)?.timing[sensor]?.period;
-  const sensors = SENSORS.map(([sensor, field, call, timed]): SensorFinding => {
-    const supported = readings.some((reading) => reading[field] !== undefined);
+  const sensors = VALUES.flatMap(({ name: sensor, key, sensor: call }): SensorFinding | [] => {
+    if (!sensor) return [];
+    const supported = readings.some((reading) => reading[key] !== undefined);
     const times = readings.flatMap(({ callMillis }) => callMillis?.[call] ?? []);
     if (!supported) return { name: sensor, supported };
     return {
       name: sensor,
       supported,
-      periodMillis: periodOf(timed),
+      periodMillis: periodOf(SENSORS[call].timed?.as),
       callMillis: times.length > 0 ? quantile(times, 0.5) : undefined,
     };
   });

@@ -1,5 +1,5 @@
-import { type Board, openBoard } from '../../backends/nvml/board.ts';
-import type { Library } from '../../backends/nvml/library.ts';
+import type { Backend, Board, FoundCard } from '../../backends/backend.ts';
+import type { KnownCard } from '../../backends/naming.ts';
 import { now } from '../../model/clock.ts';
 import { type Problem, problemOf } from '../../model/problems.ts';
 import type { DeviceInfo, EnergySource, Reading } from '../../model/reading.ts';
@@ -7,11 +7,7 @@ import { SensorReader } from '../../sensing/sensor-reader.ts';
 import { retryDelayMillis } from '../protocol/backoff.ts';
 
 /** What is known of one card. */
-export interface CardState {
-  index: number;
-  /** The board, then its MIG instances. Empty until it has been opened. */
-  devices: DeviceInfo[];
-  fault?: Problem;
+export interface CardState extends KnownCard {
   /** It has not been tried yet. */
   pending?: boolean;
   warnings: Problem[];
@@ -21,6 +17,7 @@ export interface CardState {
 export type Plan = Record<string, readonly EnergySource[]>;
 
 class Card {
+  readonly found: FoundCard;
   readonly index: number;
   admitted = false;
   board: Board | undefined;
@@ -33,20 +30,21 @@ class Card {
   readers = new Map<string, SensorReader>();
   readonly warnings: Problem[] = [];
 
-  constructor(index: number) {
+  constructor(found: FoundCard, index: number) {
+    this.found = found;
     this.index = index;
   }
 }
 
 /** The host's cards: opens them, polls those that are wanted, and retries each that fails apart from the rest. */
 export class Cards {
-  readonly #library: Library;
+  readonly #backend: Backend;
   readonly #cards: Card[];
   #changed = true;
 
-  constructor(library: Library) {
-    this.#library = library;
-    this.#cards = Array.from({ length: library.deviceCount }, (_, index) => new Card(index));
+  constructor(backend: Backend) {
+    this.#backend = backend;
+    this.#cards = backend.cards.map((found, index) => new Card(found, index));
   }
 
   /** A card is left alone until it is admitted. */
@@ -69,8 +67,9 @@ export class Cards {
   takeChanges(): CardState[] | undefined {
     if (!this.#changed) return undefined;
     this.#changed = false;
-    return this.#cards.map(({ index, devices, fault, board, warnings }) => ({
+    return this.#cards.map(({ index, found, devices, fault, board, warnings }) => ({
       index,
+      vendor: found.vendor,
       devices,
       fault,
       pending: !board && !fault,
@@ -82,7 +81,7 @@ export class Cards {
     for (const card of this.#cards) {
       if (!card.admitted || card.board || now() < card.retryAt) continue;
       try {
-        card.board = openBoard(this.#library, card.index);
+        card.board = card.found.open(card.index);
         card.devices = card.board.units.map(({ device }) => device);
         this.#changed = true;
       } catch (error) {
@@ -97,7 +96,7 @@ export class Cards {
 
   close(): void {
     for (const card of this.#cards) card.board?.close();
-    this.#library.close();
+    this.#backend.close();
   }
 
   #pollCard(card: Card, plan: Plan): Reading[] {

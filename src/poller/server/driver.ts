@@ -10,7 +10,7 @@ import type { FromThread, ThreadData, ToThread } from './thread.ts';
 import { tryCard } from './trial.ts';
 
 const HUNG_AFTER_MILLIS = 2000;
-/** NVML is asked to shut down first, because killing its users has been seen to freeze a card. */
+/** The driver is asked to shut down first, because killing its users has been seen to freeze a card. */
 const STOP_GRACE_MILLIS = 500;
 
 export interface DriverListener {
@@ -20,7 +20,7 @@ export interface DriverListener {
   wantedSources(): EnergySource[];
 }
 
-/** The poller's handle on the thread that calls NVML. */
+/** The poller's handle on the thread that calls the driver. */
 export class Driver {
   readonly #config: PollerConfig;
   readonly #listener: DriverListener;
@@ -39,7 +39,7 @@ export class Driver {
   constructor(config: PollerConfig, listener: DriverListener) {
     this.#config = config;
     this.#listener = listener;
-    const workerData: ThreadData = { libraryPath: config.libraryPath, calls: this.#calls, mail: this.#mail };
+    const workerData: ThreadData = { options: config, calls: this.#calls, mail: this.#mail };
     this.#worker = new Worker(siblingFile('poller-thread.cjs'), {
       workerData,
       resourceLimits: { maxYoungGenerationSizeMb: 2 },
@@ -59,7 +59,7 @@ export class Driver {
     const stuck = calls % 2 !== 0 && calls === this.#watched.calls;
     this.#watched = { calls, millis: stuck ? this.#watched.millis + HEARTBEAT_MILLIS : 0 };
     if (this.#watched.millis >= (this.#polling ? HUNG_AFTER_MILLIS : this.#config.patienceMillis)) {
-      this.#listener.onFatal(problem('driver_hung', 'A call into the NVIDIA driver does not return'));
+      this.#listener.onFatal(problem('driver_hung', "A call into the GPU's driver does not return"));
     }
   }
 

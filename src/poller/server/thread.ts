@@ -1,16 +1,17 @@
-// The poller's second thread, and the only one that calls NVML. If a call hangs, the first thread ends the process.
+// The poller's second thread, and the only one that calls a driver. If a call hangs, the first thread ends the process.
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
-import { openLibrary } from '../../backends/nvml/library.ts';
+import type { BackendOptions } from '../../backends/backend.ts';
+import { openBackends } from '../../backends/open.ts';
 import { now } from '../../model/clock.ts';
-import { type Problem, ProblemError, problem, problemOf } from '../../model/problems.ts';
+import { type Problem, problemOf } from '../../model/problems.ts';
 import type { Reading } from '../../model/reading.ts';
 import { nextPollTime } from '../../sensing/sensor-reader.ts';
 import { HEARTBEAT_MILLIS } from '../protocol/messages.ts';
 import { type CardState, Cards, type Plan } from './cards.ts';
 
 export interface ThreadData {
-  libraryPath: string | undefined;
-  /** Odd while a call into NVML is under way. */
+  options: BackendOptions;
+  /** Odd while a call into a driver is under way. */
   calls: Int32Array;
   /** Raised with each message to this thread, to wake it. */
   mail: Int32Array;
@@ -22,7 +23,7 @@ export type ToThread =
 /** A string is readings, already JSON so that the other thread need only pass it on. */
 export type FromThread =
   | string
-  | { type: 'opened'; deviceCount: number; libraryPath: string }
+  | { type: 'opened'; deviceCount: number; libraryPath: string | undefined }
   | { type: 'cards'; cards: CardState[] }
   | { type: 'fatal'; problem: Problem }
   | { type: 'stopped' };
@@ -36,11 +37,10 @@ function send(message: FromThread): void {
   parentPort?.postMessage(message);
 }
 
-function run({ libraryPath, calls, mail }: ThreadData, port: MessagePort): void {
-  const library = openLibrary(libraryPath, calls);
-  if (library.deviceCount === 0) throw new ProblemError(problem('no_devices', 'The driver finds no GPU'));
-  send({ type: 'opened', deviceCount: library.deviceCount, libraryPath: library.path });
-  const hostCards = new Cards(library);
+function run({ options, calls, mail }: ThreadData, port: MessagePort): void {
+  const backend = openBackends(options, calls);
+  send({ type: 'opened', deviceCount: backend.cards.length, libraryPath: backend.libraryPath });
+  const hostCards = new Cards(backend);
   let plan: Plan = {};
   let intervalMillis = HEARTBEAT_MILLIS;
   let pollAt = Infinity;

@@ -12,12 +12,13 @@ const PATIENCE_MILLIS = 3000;
  * finds the card to blame without costing the others their readings. Resolves with the fault, if it is that card.
  */
 export function tryCard(
-  { libraryPath }: PollerConfig,
+  config: PollerConfig,
   index: number,
   sources: readonly EnergySource[],
 ): Promise<Problem | undefined> {
   return new Promise<Problem | undefined>((resolve) => {
-    const { child, stream } = launchPoller({ libraryPath, onlyIndex: index, patienceMillis: PATIENCE_MILLIS });
+    const { socketPath, lockPath, hostSocketMode, careful, ...backendOptions } = config;
+    const { child, stream } = launchPoller({ ...backendOptions, onlyIndex: index, patienceMillis: PATIENCE_MILLIS });
     const finish = (fault?: Problem): void => {
       stream.destroy();
       // A thread in an uninterruptible call outlives SIGKILL, and further trials would pile up behind it.
