@@ -1,7 +1,9 @@
+import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { BRIEFLY, cli, nodeCommand, readOutput, readRun, startProfile } from '../support/cli.ts';
 import { expect, test } from '../support/index.ts';
 import { span, writeRecording } from '../support/recordings.ts';
+import { runReport } from '../support/report.ts';
 
 const NAMES = ['<script>', '=1+1', 'a,"b"', '生成'];
 const AS_CELLS = ['<script>', "'=1+1", 'a,"b"', '生成'];
@@ -19,13 +21,14 @@ function expectAsText(markup: string) {
 test('awkward stage names stay text in every output', async ({ host }) => {
   const script = `for (const name of ${JSON.stringify(NAMES)}) {
     const span = trace.getTracer('app').startSpan(name);
-    await work(450, 400);
+    await work(300, 400);
     span.end();
   }`;
   const { stderr } = await startProfile(host, nodeCommand(host, script), [...BRIEFLY, '--label', '=2+2']).finished();
   const other = writeRecording({ notes: span('=1+1', 3500, 4500) }).path;
-  const report = async (format: string, ...more: string[]) =>
-    (await cli(host, ['report', 'out', ...more, '--format', format])).stdout;
+  const out = join(host.dir, 'out');
+  const report = (format, ...more: string[]) => runReport([out, ...more], format);
+  const page = async (...more: string[]) => (await cli(host, ['report', out, ...more, '--format', 'html'])).stdout;
   const column = (csv: string, name: string) =>
     parse<Record<string, string>>(csv, { columns: true }).map((row) => row[name]);
 
@@ -37,12 +40,7 @@ test('awkward stage names stay text in every output', async ({ host }) => {
     expect(column(csv, 'stage')).toEqual(expect.arrayContaining(AS_CELLS));
   }
   expect(column(compared, 'variant')).toContain("'=2+2");
-  for (const markup of [
-    readOutput(host, 'report.html'),
-    await report('svg'),
-    await report('html', other),
-    await report('svg', other),
-  ]) {
-    expectAsText(markup);
-  }
+  const pages = [readOutput(host, 'report.html'), ...(await Promise.all([page(), page(other)]))];
+  for (const html of pages) expect(html).toMatch(/^<!doctype html>.*<table/is);
+  for (const markup of [...pages, await report('svg'), await report('svg', other)]) expectAsText(markup);
 });

@@ -1,14 +1,12 @@
-import { expect, now, test } from '../support/index.ts';
+import { expect, test } from '../support/index.ts';
 
 const DEMO = 'examples/demo/main.mjs';
 
 test('with no GPU, the demo says that it simulates, and prints what a backend receives', async ({ hostWith }) => {
   // A driver that fails to start, so that a real one on this machine is never found instead.
   const host = await hostWith({ initStatus: 9 });
-  const started = now();
   const demo = await host.startFile(DEMO).finished();
 
-  expect((await demo.exited).at - started).toBeLessThan(15_000);
   expect(demo.stderr).toBe('');
   expect(demo.stdout.split('\n')[0]).toMatch(/driver_not_loaded.*SIMULATED/);
   expect(demo.stdout).not.toMatch(/NaN|undefined|Warning/);

@@ -1,22 +1,27 @@
-import { symlinkSync } from 'node:fs';
+import { statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { playing, rideOut } from '../support/faults.ts';
-import { expect, now, test, until } from '../support/index.ts';
+import { expect, test, until } from '../support/index.ts';
 
 test('a driver that appears late is tried less and less often, and then found', async ({ host }) => {
   const driver = playing(host, { initStatus: 9 });
-  const tries: number[] = [];
+  /** When each poller loaded the library. */
+  const tries = () =>
+    host
+      .loaderPids()
+      .map((pid) => statSync(join(host.dir, 'calls', String(pid))).birthtimeMs)
+      .sort((a, b) => a - b);
+  let times: number[];
   const end = async () => {
-    const first = now();
     await until(() => {
-      if (host.loaderPids().length > tries.length) tries.push(now());
-      return tries.at(-1) - first > 6000;
+      times = tries();
+      return times.at(-2) - times[0] > 4000;
     });
     driver.end();
   };
   await rideOut(host, { ...driver, end, code: 'driver_not_loaded', fromStart: true });
   // A crowded machine can only lengthen a wait, so each is held to a floor: a fifth of the fault's age.
-  const waits = tries.slice(1).map((time, at) => ({ millis: time - tries[at], age: tries[at] - tries[0] }));
+  const waits = times.slice(1).map((time, at) => ({ millis: time - times[at], age: times[at] - times[0] }));
   expect(waits.filter(({ millis, age }) => millis < age / 5)).toEqual([]);
   expect(waits.at(-1).millis).toBeGreaterThan(1000);
 });

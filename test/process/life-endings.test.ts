@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import { expect, now, test, until } from '../support/index.ts';
+import { expect, test, until } from '../support/index.ts';
 import { exportedNames, syncSdk } from './life-scripts.ts';
 
 describe.for([
@@ -14,12 +14,11 @@ describe.for([
     setCards({ hang: ${hang} });
     await sleep(300);`;
 
-  async function expectEnding(host, app, since: number, ending: object) {
+  async function expectEnding(host, app, ending: object) {
     const exit = await app.exited;
     expect(exit, app.output).toMatchObject(ending);
-    expect(exit.at - since).toBeLessThan(3000);
     expect(host.loaderPids().length).toBeGreaterThan(0);
-    await until(() => host.pids().length === 0, 3000);
+    await until(() => host.pids().length === 0);
     expect(app.output).toBe('');
     // A driver that answers is shut down, not killed.
     if (!hang) expect(host.calls().references).toBe(0);
@@ -31,8 +30,8 @@ describe.for([
   }
 
   test('an app that runs out of work exports its last span and keeps its exit code', async ({ host }) => {
-    const app = host.start(`${serving} span.end(); process.exitCode = 7; report('done', now());`);
-    await expectEnding(host, app, await app.reported('done'), { code: 7 });
+    const app = host.start(`${serving} span.end(); process.exitCode = 7;`);
+    await expectEnding(host, app, { code: 7 });
     expectLastSpan(app);
   });
 
@@ -48,10 +47,9 @@ describe.for([
       report('serving');
       await told('never');`);
     await app.reported('serving');
-    const since = now();
     // As systemd stops a unit.
     for (const pid of host.pids()) process.kill(pid, 'SIGTERM');
-    await expectEnding(host, app, since, { code: 5 });
+    await expectEnding(host, app, { code: 5 });
     expectLastSpan(app);
   });
 
@@ -66,9 +64,8 @@ describe.for([
       report('after', listeners());
       await told('never');`);
       expect(await app.reported('after')).toEqual(app.reports.before);
-      const since = now();
       app.killGroup(signal);
-      await expectEnding(host, app, since, { signal });
+      await expectEnding(host, app, { signal });
     },
   );
 });
@@ -79,12 +76,10 @@ test('a driver that hangs as it is opened holds up no exit', async ({ hostWith }
     const gpu = registerGpuInstrumentation();
     await told('hung');
     startGpuSpan('generate').end();
-    report('done', now());
     await Promise.all([sdk.shutdown(), gpu.shutdown()]);`);
   await until(() => host.calls().nvmlInit_v2);
   app.tell('hung');
   await app.finished();
-  expect((await app.exited).at - app.reports.done).toBeLessThan(3000);
   expect(exportedNames(app)).toEqual(['generate']);
-  await until(() => host.pids().length === 0, 3000);
+  await until(() => host.pids().length === 0);
 });

@@ -22,7 +22,7 @@ test.for([
     expect(app.reports.held).toBe(true);
     expect(exportedNames(app)).toEqual(['generate', 'request', 'farewell']);
     expect(app.stderr.includes('the app broke')).toBe(code === 1);
-    await until(() => host.pids().length === 0, 3000);
+    await until(() => host.pids().length === 0);
   },
 );
 

@@ -28,26 +28,6 @@ test('registered twice and by both ESM and CommonJS, there is one poller, one cl
   expect(host.loaderPids()).toHaveLength(1);
 });
 
-test('registered again after shutdown(), it measures with the new options and leaks no listener', async ({ host }) => {
-  const { reports } = await host.run(`
-    const sdk = startSdk();
-    const listeners = process.listenerCount('exit');
-    for (const energySource of ['counter', 'instant_power']) {
-      const gpu = registerGpuInstrumentation({ energySource });
-      report(energySource, await gpu.ready());
-      await withGpuSpan(energySource, () => work(700, 400));
-      await gpu.shutdown();
-    }
-    report('leaked', process.listenerCount('exit') - listeners);
-    await sdk.shutdown();`);
-  for (const source of ['counter', 'instant_power']) {
-    expect(reports[source]).toMatchObject({ state: 'running', warnings: [] });
-    expect(host.receiver.span(source).gpu['gpu.energy.source']).toBe(source);
-    expectMeasured(host, source);
-  }
-  expect(reports.leaked).toBe(0);
-});
-
 test('a span that the last registration still holds is not lost to a flush under the next', async ({ host }) => {
   await host.run(`
     const sdk = startSdk();

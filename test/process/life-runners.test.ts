@@ -26,7 +26,7 @@ test('under node --watch, each run is measured and leaves no poller', async ({ h
   expectMeasured(host, 'second');
   expect(host.pollerPids()).toHaveLength(1);
   app.killGroup('SIGINT');
-  await until(() => host.pids().length === 0, 3000);
+  await until(() => host.pids().length === 0);
 });
 
 test('the poller takes neither the inspector nor a preload from the app', async ({ host }) => {
@@ -49,5 +49,5 @@ test('under tsx it measures', async ({ host }) => {
   const app = await host.startFile(createRequire(import.meta.url).resolve('tsx/cli'), { args: [file] }).finished();
   expectMeasured(host, 'generate');
   expect(app.output).toBe('');
-  await until(() => host.pids().length === 0, 3000);
+  await until(() => host.pids().length === 0);
 });

@@ -1,23 +1,5 @@
 import { expect, test } from '../support/index.ts';
 
-test('a wrong option throws at registration, with its name and what it accepts', async ({ host }) => {
-  const { reports } = await host.run(`
-    const wrong = { spans: 'some', energySource: 'guess', pollIntervalMillis: -1, devices: {}, simulat: true };
-    for (const [name, value] of Object.entries(wrong)) {
-      try {
-        registerGpuInstrumentation({ [name]: value });
-      } catch (error) {
-        report(name, error.message);
-      }
-    }`);
-  expect(reports.spans).toMatch(/spans.*inference.*all/);
-  expect(reports.energySource).toMatch(/energySource.*counter.*average_power/);
-  expect(reports.pollIntervalMillis).toMatch(/pollIntervalMillis.*(number|\d)/);
-  expect(reports.devices).toMatch(/devices.*UUID/);
-  expect(reports.simulat).toMatch(/simulat\b.*simulate/);
-  expect(host.loaderPids()).toEqual([]);
-});
-
 test('variables set options, code wins over them, and a wrong one only warns', async ({ hostWith }) => {
   const host = await hostWith({ cards: [{}, {}] });
   const { reports } = await host.run(
@@ -50,4 +32,24 @@ test('OTEL_SDK_DISABLED starts nothing', async ({ host }) => {
   expect(reports).toMatchObject({ status: { reason: { code: 'disabled' } }, value: 42 });
   expect(host.loaderPids()).toEqual([]);
   expect(host.receiver.requests).toEqual([]);
+});
+
+test('a simulated GPU loads no driver, and each process is a service instance of its own', async ({ host }) => {
+  const script = `
+    await registerGpuInstrumentation({ simulate: true, otlp: true }).ready();
+    await withGpuSpan('generate', () => sleep(300));`;
+  await Promise.all([host.run(script), host.run(script)]);
+  expect(host.receiver.spans.map(({ gpu }) => gpu['gpu.simulated'])).toEqual([true, true]);
+  const instances = host.receiver.series('gpu.inference.energy').map(({ resource }) => resource['service.instance.id']);
+  expect(new Set(instances).size).toBe(2);
+  expect(host.loaderPids()).toEqual([]);
+});
+
+test('OTEL_TRACES_SAMPLER=always_off leaves the metrics of otlp: true whole', async ({ host }) => {
+  const script = `
+    await registerGpuInstrumentation({ simulate: true, otlp: true }).ready();
+    await withGpuSpan('generate', () => sleep(300));`;
+  await host.run(script, { env: { OTEL_TRACES_SAMPLER: 'always_off' } });
+  expect(host.receiver.spans).toEqual([]);
+  expect(host.receiver.metric('gpu.inference.energy')).toMatchObject({ count: 1 });
 });

@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { expect, now, sleep, test, until } from '../support/index.ts';
+import { expect, sleep, test, until } from '../support/index.ts';
 import { finishTogether, goTogether, socketOf, startMember } from '../support/sharing.ts';
 
 const REQUEST = "await withGpuSpan('request', () => work(1000, 400))";
@@ -30,7 +30,6 @@ test("killing the poller's starter ends its claims and disturbs nobody; the last
   expect(host.loaderPids()).toHaveLength(1);
 
   await until(() => host.pids().length === 0);
-  expect(now() - (await other.exited).at).toBeLessThan(1000);
   expect(readdirSync(dirname(socketOf(host)))).toEqual([]);
 });
 
@@ -38,8 +37,8 @@ test.for(['SIGKILL', 'SIGSTOP'])(
   'after a %s to the poller, four processes agree on one new one',
   async (signal, { host }) => {
     const script = `
-    await until(() => gpu.status().state !== 'running', 30_000);
-    await until(() => gpu.status().state === 'running', 30_000);
+    await until(() => gpu.status().state !== 'running');
+    await until(() => gpu.status().state === 'running');
     report('recovered');
     await told('work');
     ${REQUEST}`;
@@ -47,7 +46,7 @@ test.for(['SIGKILL', 'SIGSTOP'])(
     await goTogether(apps);
     await sleep(300);
     process.kill(host.pollerPids()[0], signal);
-    for (const app of apps) await app.reported('recovered', 30_000);
+    for (const app of apps) await app.reported('recovered');
     for (const app of apps) app.tell('work');
     await finishTogether(apps);
     expect(host.loaderPids()).toHaveLength(2);

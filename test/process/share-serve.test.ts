@@ -6,7 +6,7 @@ import { fairShare, finishTogether, joulesOf, startMember, startServe } from '..
 test('apps with no NVML wait for serve, get full attributes through it, and ride out its poller', async ({ host }) => {
   const socketPath = join(host.dir, 'host', 'poller.sock');
   const script = `
-    await until(() => gpu.status().state === 'running', 30_000);
+    await until(() => gpu.status().state === 'running');
     report('running');
     await told('work');
     await withGpuSpan('request', async () => { const stop = startWork(400); report('working'); await told('end'); stop(); })`;
@@ -19,7 +19,7 @@ test('apps with no NVML wait for serve, get full attributes through it, and ride
   process.kill(host.pollerPids()[0], 'SIGKILL');
   await until(() => host.loaderPids().length === 2);
   for (const app of apps) app.tell('go');
-  for (const app of apps) await app.reported('running', 30_000);
+  for (const app of apps) await app.reported('running');
   for (const app of apps) app.tell('work');
   for (const app of apps) await app.reported('working');
   await sleep(1500);

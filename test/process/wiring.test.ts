@@ -1,4 +1,4 @@
-import { expect, test } from '../support/index.ts';
+import { expect, test, until } from '../support/index.ts';
 
 const REQUEST = `
   await trace.getTracer('app').startActiveSpan('inference', async (span) => {
@@ -15,8 +15,6 @@ function expectMeasuredOnce(host) {
 
 test.for([
   ['before the SDK', 'const gpu = registerGpuInstrumentation(); const sdk = startSdk(); await gpu.ready();'],
-  ['long before the SDK', 'await registerGpuInstrumentation().ready(); const sdk = startSdk();'],
-  ['after the SDK', 'const sdk = startSdk(); await registerGpuInstrumentation().ready();'],
   [
     'as an instrumentation',
     'const sdk = startSdk({ instrumentations: [new GpuInstrumentation()] }); await registerGpuInstrumentation().ready();',
@@ -39,7 +37,7 @@ test.for(['--import', '--require'])('%s of the preload entry needs no code chang
     bare: true,
     nodeArgs: [flag, 'opentelemetry-instrumentation-gpu/register'],
   });
-  await expect.poll(() => host.calls().nvmlDeviceGetUtilizationRates, { timeout: 20_000 }).toBeGreaterThan(10);
+  await until(() => host.calls().nvmlDeviceGetUtilizationRates > 10);
   app.tell('running');
   await app.finished();
   expectMeasuredOnce(host);

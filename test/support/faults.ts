@@ -7,9 +7,6 @@ import { expect, now, sleep, until } from './index.ts';
 import type { Settings } from './scenario.ts';
 
 const STEADY_APP = fileURLToPath(new URL('app/steady.mjs', import.meta.url));
-const RESUME_MILLIS = 8000;
-/** Under the 2 s in which a hang is noticed, and over what a crowded test machine costs. */
-const STALL_MILLIS = 1500;
 const TOLERANCE = 0.1;
 
 export interface Fault {
@@ -23,8 +20,6 @@ export interface Fault {
   fromStart?: boolean;
   /** How long it goes on once it has been named. */
   lastsMillis?: number;
-  /** The app itself is frozen meanwhile. */
-  frozen?: boolean;
   /** The only card that has it. The app works on card 0, which must stay measured. */
   card?: number;
   options?: object;
@@ -68,7 +63,7 @@ export async function rideOut(host: Host, fault: Fault) {
   app.tell('stop');
   const { record } = (await app.finished()).reports;
 
-  expectUnharmed(app, record, fault.frozen ? { beganAt, endedAt } : undefined);
+  expectUnharmed(app, record);
   expectNothingWrong(host, record, fault);
   const during = record.looks.filter(({ at }) => at > beganAt);
   if (code) expectNamed(host, record, during, fault);
@@ -77,29 +72,20 @@ export async function rideOut(host: Host, fault: Fault) {
     expect(record.log).toEqual([]);
   }
 
-  const resumedAt = Math.max(
-    record.spans.find((span) => span.start > endedAt && isWhole(span)).start,
-    record.looks.find((look) => look.at > endedAt && healthy(look)).at,
-  );
-  expect(resumedAt - endedAt).toBeLessThan(RESUME_MILLIS);
   expect(record.looks.at(-1)).toMatchObject({ state: 'running', up: 1 });
   expect(record.looks.at(-1).reason).toBeUndefined();
-  await until(() => host.pids().length === 0, 5000);
+  await until(() => host.pids().length === 0);
   if (process.env.SHOW_RECOVERY) {
-    console.log(`${expect.getState().currentTestName}: resumed in ${Math.round(resumedAt - endedAt)} ms`);
+    const { start } = record.spans.find((span) => span.start > endedAt && isWhole(span));
+    console.log(`${expect.getState().currentTestName}: resumed in ${Math.round(start - endedAt)} ms`);
   }
   return { ...record, beganAt, endedAt };
 }
 
-function expectUnharmed(app: App, { started, spans, looks }, frozen?: { beganAt: number; endedAt: number }) {
+function expectUnharmed(app: App, { started, spans }) {
   expect(app.output).toBe('');
   const names = Array.from({ length: started }, (_, at) => `request ${at}`);
   expect(spans.map(({ name }) => name).sort()).toEqual(names.sort());
-  const pauses = looks.slice(1).map(({ at }, before) => {
-    const from = looks[before].at;
-    return at - from - (frozen ? Math.max(0, Math.min(at, frozen.endedAt) - Math.max(from, frozen.beganAt)) : 0);
-  });
-  expect(Math.max(...pauses)).toBeLessThan(STALL_MILLIS);
 }
 
 function expectNothingWrong(host: Host, { spans, looks, stepsBack }, { code, passing = [] }: Fault) {

@@ -24,12 +24,12 @@ export function startMember(host: Host, script: string, options = {}, run: RunOp
 }
 
 export async function goTogether(apps) {
-  for (const app of apps) await app.reported('ready', 40_000);
+  for (const app of apps) await app.reported('ready');
   for (const app of apps) app.tell('go');
 }
 
 export async function finishTogether(apps) {
-  for (const app of apps) await app.reported('done', 40_000);
+  for (const app of apps) await app.reported('done');
   for (const app of apps) app.tell('exit');
   await Promise.all(apps.map((app) => app.finished()));
 }
@@ -51,7 +51,7 @@ export async function startServe(host: Host, args: string[] = []) {
     args: ['serve', '--port', '0', ...args],
     env: { OTEL_EXPORTER_OTLP_ENDPOINT: undefined },
   });
-  const url = await until(() => /http:\/\/\S+/.exec(app.stderr)?.[0], 30_000);
+  const url = await until(() => /http:\/\/\S+/.exec(app.stderr)?.[0]);
   const read = (path: string) => fetch(url + path).then((reply) => reply.text());
   return {
     app,

@@ -66,7 +66,7 @@ export function told(key) {
 
 /** A real NodeSDK, which finds the test's receiver through the standard variables. */
 export function startSdk(options = {}) {
-  const { NodeSDK } = createRequire(import.meta.url)('@opentelemetry/sdk-node');
+  const { NodeSDK } = createRequire(import.meta.url)(process.env.TEST_APP_SDK ?? '@opentelemetry/sdk-node');
   const sdk = new NodeSDK(options);
   sdk.start();
   return sdk;

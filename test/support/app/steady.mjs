@@ -2,7 +2,7 @@
 import { registerGpuInstrumentation, startGpuSpan } from 'opentelemetry-instrumentation-gpu';
 import { now, report, sleep, startWork } from './kit.mjs';
 import { readNotes } from './notes.mjs';
-import { skewWallClock, stampEnd, stampStart, startWitness } from './witness.mjs';
+import { stampEnd, stampStart, startWitness } from './witness.mjs';
 
 const { options, execPath } = JSON.parse(process.argv[2]);
 if (execPath) process.execPath = execPath;
@@ -18,7 +18,6 @@ const gpu = registerGpuInstrumentation(options);
 let orders = {};
 const watch = setInterval(async () => {
   orders = readNotes(process.env.TEST_APP_ORDERS);
-  skewWallClock(orders.skewMillis ?? 0);
   const look = await witness.look(gpu);
   looks.push(look);
   report('look', look);

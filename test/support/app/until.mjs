@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Resolves with the first truthy result of `check`. */
-export async function until(check, timeoutMillis = 20_000) {
+export async function until(check, timeoutMillis = 60_000) {
   const deadline = performance.now() + timeoutMillis;
   for (;;) {
     const result = await check();

@@ -47,7 +47,7 @@ export class VirtualCard {
 
   constructor(index: number, settings: CardSettings, epoch: number) {
     this.index = index;
-    this.uuid = `GPU-virtual-${index}`;
+    this.uuid = `GPU-a${index}b1c2d3`;
     this.settings = { ...DEFAULTS, ...settings };
     this.#epoch = epoch;
     this.#levels = [{ time: epoch, watts: this.settings.idleWatts, utilization: 0, joules: 0, busyMillis: 0 }];

@@ -1,18 +1,21 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
 import { parse } from 'csv-parse/sync';
-import { cli } from '../support/cli.ts';
-import { expect, test } from '../support/index.ts';
+import { onTestFinished, test } from 'vitest';
+import { describeFailure } from '../../src/cli/failure.ts';
+import { expect } from '../support/expect.ts';
 import { span, writeRecording } from '../support/recordings.ts';
+import { runReport } from '../support/report.ts';
 
 function recordedRun(label: string, watts: number) {
   const bursts = [[{ from: 3500, to: 5500, watts }]];
   return writeRecording({ header: { label }, bursts, notes: span('generate', 3500, 5500, { tokens: 100 }) }).path;
 }
 
-test('one run in each format', async ({ host }) => {
+test('one run as JSON, a table, CSV and a picture', async () => {
   const path = recordedRun('base', 400);
-  const report = async (format: string) => (await cli(host, ['report', path, '--format', format])).stdout;
+  const report = (format) => runReport([path], format);
   const { joules } = JSON.parse(await report('json')).stages[0];
   expect(joules).toBeWithin(0.02, 800);
   expect(await report('table')).toMatch(new RegExp(`\ngenerate +1 +2 +67 +[\\d.]+ +${Math.round(joules)} `));
@@ -22,27 +25,28 @@ test('one run in each format', async ({ host }) => {
     { kind: 'total', seconds: 3 },
   ]);
   expect(await report('svg')).toMatch(/^<svg.*generate.*<\/svg>\s*$/s);
-  expect(await report('html')).toMatch(/^<!doctype html>.*<table.*generate/is);
 });
 
-test('runs under one label give a mean and a spread, and noise is not called a gain', async ({ host }) => {
+test('runs under one label give a mean and a spread, and noise is not called a gain', async () => {
   const variants = { base: [390, 400, 410], same: [385, 395, 405], better: [290, 300, 310] };
   const paths = Object.entries(variants).flatMap(([label, all]) => all.map((watts) => recordedRun(label, watts)));
-  const { stdout } = await cli(host, ['report', ...paths]);
+  const stdout = await runReport(paths);
   expect(stdout).toMatch(/base \(3 runs\) +same \(3 runs\) +better \(3 runs\)/);
   expect(stdout).toMatch(
     /energy, J +\d+ ± [\d.]+ +\d+ ± [\d.]+ \(-1\.\d %, within noise\) +\d+ ± [\d.]+ \(-2[45]\.\d %\)\n/,
   );
-  const [base, , better] = JSON.parse((await cli(host, ['report', '--format', 'json', ...paths])).stdout).rows[0].cells;
+  const [base, , better] = JSON.parse(await runReport(paths, 'json')).rows[0].cells;
   expect(base.joules.spread).toBeWithin(0.05, 20);
   expect(better.joules).toMatchObject({ runs: 3, withinNoise: false });
 });
 
-test('what is newer, damaged or no run is refused by name, in one line', async ({ host }) => {
-  mkdirSync(join(host.dir, 'empty'));
-  writeFileSync(join(host.dir, 'newer.json'), '{"format":"otel-gpu-run","version":2}');
-  writeFileSync(join(host.dir, 'edited.json'), '{"format":"otel-gpu-run","version":1}');
-  writeFileSync(join(host.dir, 'package.json'), '{"name":"app"}');
+test('what is newer, damaged or no run is refused by name, in one line', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'gpu-report-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  mkdirSync(join(folder, 'empty'));
+  writeFileSync(join(folder, 'newer.json'), '{"format":"otel-gpu-run","version":2}');
+  writeFileSync(join(folder, 'edited.json'), '{"format":"otel-gpu-run","version":1}');
+  writeFileSync(join(folder, 'package.json'), '{"name":"app"}');
   const newer = writeRecording({ header: { version: 2 } }).path;
   const good = recordedRun('base', 400);
   const refusals = {
@@ -54,11 +58,8 @@ test('what is newer, damaged or no run is refused by name, in one line', async (
     absent: 'does not exist',
     [good]: 'is the same run as one before it',
   };
-  for (const [path, why] of Object.entries(refusals)) {
-    expect(await cli(host, ['report', good, path])).toEqual({
-      code: 1,
-      stdout: '',
-      stderr: `otel-gpu: ${path} ${why}\n`,
-    });
+  for (const [name, why] of Object.entries(refusals)) {
+    const path = resolve(folder, name);
+    expect(await runReport([good, path]).catch(describeFailure)).toEqual({ message: `${path} ${why}`, exitCode: 1 });
   }
 });

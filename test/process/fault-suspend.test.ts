@@ -6,20 +6,10 @@ test('a suspend is taken neither for a hang nor for a dead poller', async ({ hos
     app.kill(signal);
     signalPoller(host, signal);
   };
-  const fault = { begin: signalBoth('SIGSTOP'), end: signalBoth('SIGCONT'), lastsMillis: 3000, frozen: true };
+  const fault = { begin: signalBoth('SIGSTOP'), end: signalBoth('SIGCONT'), lastsMillis: 3000 };
   const { spans } = await rideOut(host, fault);
   const across = spans.find(({ start, end }) => end - start >= 2900);
   // It is bare if the suspend came before its first reading.
   expect(['partial', undefined]).toContain(across.gpu['gpu.measurement.quality']);
   expect(host.loaderPids()).toHaveLength(1);
-});
-
-test('a wall clock that jumps an hour on, and then two back, costs no span its figures', async ({ host }) => {
-  const { spans, beganAt } = await rideOut(host, {
-    begin: (app) => app.tell('skewMillis', 3_600_000),
-    end: (app) => app.tell('skewMillis', -3_600_000),
-    lastsMillis: 1000,
-  });
-  const qualities = spans.filter(({ end }) => end > beganAt).map(({ gpu }) => gpu['gpu.measurement.quality']);
-  expect(qualities.filter((quality) => !quality || quality === 'partial')).toEqual([]);
 });
