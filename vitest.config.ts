@@ -18,7 +18,7 @@ export default defineConfig({
         test: {
           name: 'process',
           include: ['test/process/**/*.test.ts'],
-          globalSetup: [standIn, 'test/support/bundle-sdk.ts'],
+          globalSetup: [standIn, 'test/support/bundle-sdk.ts', 'test/support/released.ts'],
           testTimeout: 120_000,
           // These tests mostly sleep, so many files run at once however few cores there are.
           maxWorkers: 12,

@@ -2,7 +2,7 @@
 export function syncSdk(processor: 'SimpleSpanProcessor' | 'BatchSpanProcessor' = 'SimpleSpanProcessor') {
   return `
     const exported = [];
-    const processor = new (await import('@opentelemetry/sdk-trace-base')).${processor}({
+    const processor = new (sdkParts()).${processor}({
       export(spans, done) {
         exported.push(...spans.map(({ name, attributes }) => ({ name, joules: attributes['gpu.energy.joules'] })));
         report('exported', exported);

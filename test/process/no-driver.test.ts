@@ -1,8 +1,7 @@
 import { expect, test } from '../support/index.ts';
 
 const APP = `
-  const { InMemorySpanExporter, SimpleSpanProcessor, BatchSpanProcessor } = await import('@opentelemetry/sdk-trace-base');
-  const { OTLPTraceExporter } = await import('@opentelemetry/exporter-trace-otlp-proto');
+  const { InMemorySpanExporter, SimpleSpanProcessor, BatchSpanProcessor, OTLPTraceExporter } = sdkParts();
   const seen = new InMemorySpanExporter();
   const sdk = startSdk({ spanProcessors: [new SimpleSpanProcessor(seen), new BatchSpanProcessor(new OTLPTraceExporter())] });
   const gpu = registerGpuInstrumentation();

@@ -34,22 +34,13 @@ test('OTEL_SDK_DISABLED starts nothing', async ({ host }) => {
   expect(host.receiver.requests).toEqual([]);
 });
 
-test('a simulated GPU loads no driver, and each process is a service instance of its own', async ({ host }) => {
+test('a simulated GPU loads no driver, and each process counts its calls apart, sampled or not', async ({ host }) => {
   const script = `
     await registerGpuInstrumentation({ simulate: true, otlp: true }).ready();
     await withGpuSpan('generate', () => sleep(300));`;
-  await Promise.all([host.run(script), host.run(script)]);
-  expect(host.receiver.spans.map(({ gpu }) => gpu['gpu.simulated'])).toEqual([true, true]);
+  await Promise.all([host.run(script), host.run(script, { env: { OTEL_TRACES_SAMPLER: 'always_off' } })]);
+  expect(host.receiver.spans.map(({ gpu }) => gpu['gpu.simulated'])).toEqual([true]);
   const instances = host.receiver.series('gpu.inference.energy').map(({ resource }) => resource['service.instance.id']);
   expect(new Set(instances).size).toBe(2);
   expect(host.loaderPids()).toEqual([]);
-});
-
-test('OTEL_TRACES_SAMPLER=always_off leaves the metrics of otlp: true whole', async ({ host }) => {
-  const script = `
-    await registerGpuInstrumentation({ simulate: true, otlp: true }).ready();
-    await withGpuSpan('generate', () => sleep(300));`;
-  await host.run(script, { env: { OTEL_TRACES_SAMPLER: 'always_off' } });
-  expect(host.receiver.spans).toEqual([]);
-  expect(host.receiver.metric('gpu.inference.energy')).toMatchObject({ count: 1 });
 });

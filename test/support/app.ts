@@ -7,13 +7,13 @@ import { ROOT } from './build-stand-in.ts';
 export const KIT_URL = new URL('app/kit.mjs', import.meta.url).href;
 
 /** What an inline script can use without importing it. `bare` leaves out the package itself. */
-export function prelude(bare = false) {
-  const kit = 'block, now, report, setCards, sleep, startSdk, startWork, told, until, work, workBlocking';
+export function prelude(bare = false, from = 'opentelemetry-instrumentation-gpu') {
+  const kit = 'block, now, report, sdkParts, setCards, sleep, startSdk, startWork, told, until, work, workBlocking';
   const api = 'GpuInstrumentation, registerGpuInstrumentation, startGpuSpan, withGpuSpan';
   return [
     `import { ${kit} } from '${KIT_URL}';`,
     "import { context, diag, metrics, propagation, SpanKind, trace } from '@opentelemetry/api';",
-    bare ? '' : `import { ${api} } from 'opentelemetry-instrumentation-gpu';`,
+    bare ? '' : `import { ${api} } from '${from}';`,
   ].join(' ');
 }
 

@@ -17,6 +17,8 @@ export interface RunOptions {
   cwd?: string;
   /** Keeps the package out of an inline script's prelude. */
   bare?: boolean;
+  /** Where the prelude imports the package from, if not from this build. */
+  from?: string;
 }
 
 const NOT_INHERITED = /^(OTEL_|CUDA_|VITEST|NODE_OPTIONS$|NODE_EXTRA_CA_CERTS$|LD_LIBRARY_PATH$)/;
@@ -84,7 +86,10 @@ export class Host {
 
   /** Starts an inline ES module, after the imports of `prelude`. */
   start(script: string, options: RunOptions = {}) {
-    return this.startFile(this.write(`app-${this.#apps.length}.mjs`, prelude(options.bare) + script), options);
+    return this.startFile(
+      this.write(`app-${this.#apps.length}.mjs`, prelude(options.bare, options.from) + script),
+      options,
+    );
   }
 
   startFile(file: string, { env, nodeArgs = [], args = [], cwd }: RunOptions = {}) {

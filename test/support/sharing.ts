@@ -46,8 +46,8 @@ export function fairShare(host: Host, span, all) {
 }
 
 /** Starts `otel-gpu serve` on a free port. */
-export async function startServe(host: Host, args: string[] = []) {
-  const app = host.startFile(CLI, {
+export async function startServe(host: Host, args: string[] = [], cli = CLI) {
+  const app = host.startFile(cli, {
     args: ['serve', '--port', '0', ...args],
     env: { OTEL_EXPORTER_OTLP_ENDPOINT: undefined },
   });

@@ -64,10 +64,14 @@ export function told(key) {
   return until(() => readNotes(process.env.TEST_APP_ORDERS)[key], 120_000);
 }
 
+/** The classes of sdk.cjs. */
+export function sdkParts() {
+  return createRequire(import.meta.url)(process.env.TEST_APP_SDK ?? './sdk.cjs');
+}
+
 /** A real NodeSDK, which finds the test's receiver through the standard variables. */
 export function startSdk(options = {}) {
-  const { NodeSDK } = createRequire(import.meta.url)(process.env.TEST_APP_SDK ?? '@opentelemetry/sdk-node');
-  const sdk = new NodeSDK(options);
+  const sdk = new (sdkParts().NodeSDK)(options);
   sdk.start();
   return sdk;
 }

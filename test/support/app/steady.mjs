@@ -21,7 +21,7 @@ const watch = setInterval(async () => {
   const look = await witness.look(gpu);
   looks.push(look);
   report('look', look);
-}, 80);
+}, 120);
 
 let started = 0;
 while (!orders.stop) {

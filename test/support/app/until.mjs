@@ -7,6 +7,6 @@ export async function until(check, timeoutMillis = 60_000) {
     const result = await check();
     if (result) return result;
     if (performance.now() > deadline) throw new Error(`Still false after ${timeoutMillis} ms: ${check}`);
-    await sleep(20);
+    await sleep(40);
   }
 }

@@ -1,8 +1,9 @@
 // Records, from inside an app, all that its owner could see of a fault: spans, metrics, status and the log.
 import { DiagLogLevel, diag, metrics } from '@opentelemetry/api';
-import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
-import { BatchSpanProcessor, NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
+import { sdkParts } from './kit.mjs';
 import { now } from './stand-in.mjs';
+
+const { BatchSpanProcessor, MeterProvider, MetricReader, NodeTracerProvider } = sdkParts();
 
 class Reader extends MetricReader {
   async onForceFlush() {}

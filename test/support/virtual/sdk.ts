@@ -64,7 +64,7 @@ export function startSdk({
 }
 
 function plainSpan(span: ReadableSpan, wallOffset: number) {
-  const attributes = structuredClone(span.attributes);
+  const attributes = { ...span.attributes };
   return {
     name: span.name,
     ...span.spanContext(),
