@@ -50,7 +50,11 @@ function replayGpu(device: DeviceInfo, raw: Reading[], pollIntervalMillis: numbe
   const receive = (found: Usage | undefined) => {
     usage = found;
   };
-  if (first) ledger.request(ledger.open(timeOf(first)), { end: timeOf(last), kind: 'close', receive });
+  if (first) {
+    const claim = ledger.open(timeOf(first));
+    ledger.set(claim, claim.start, undefined);
+    ledger.request(claim, timeOf(last), 'close', receive);
+  }
 
   const readings = raw.map((reading) => {
     current = reading;

@@ -1,4 +1,4 @@
-import type { Terms } from '../../src/ledger/claims.ts';
+import type { Activity } from '../../src/calls/nesting.ts';
 import { type Burst, type CardOptions, IDLE_WATTS, LOAD_WATTS } from '../virtual/card.ts';
 import type { Random } from '../virtual/random.ts';
 import type { Request } from '../virtual/run.ts';
@@ -112,7 +112,7 @@ function twoStages(random: Random): Work {
 }
 
 function queue(random: Random): Work {
-  const terms: Partial<Terms> = { state: 'in_flight', queue: { key: 'ollama', limit: 1 } };
+  const terms: Partial<Activity> = { state: 'in_flight', queue: { key: 'ollama', limit: 1 } };
   let from = START + random(0, 500);
   const arrive = from;
   return together(
@@ -125,7 +125,7 @@ function queue(random: Random): Work {
   );
 }
 
-const besideOneThatNeverEnds = (terms: Partial<Terms>) => (random: Random) =>
+const besideOneThatNeverEnds = (terms: Partial<Activity>) => (random: Random) =>
   together([{ requests: [{ start: 800, end: Infinity, change: { time: 1000, terms } }] }, lone(1000, 4)(random)]);
 
 const LONG = 30_000;

@@ -1,4 +1,4 @@
-import { type Claim, Claims, type Terms, WORKING } from '../../src/ledger/claims.ts';
+import { type Activity, type NestedClaim, Nesting, WORKING } from '../../src/calls/nesting.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import type { Usage } from '../../src/ledger/usage.ts';
 import { type DeviceInfo, ENERGY_SOURCES, type Reading, type Sensors } from '../../src/model/reading.ts';
@@ -11,9 +11,9 @@ export interface Request {
   /** Infinity for one that leaks. */
   end: number;
   parent?: Request;
-  terms?: Partial<Terms>;
+  terms?: Partial<Activity>;
   /** Its terms change at this time. */
-  change?: { time: number; terms: Partial<Terms> };
+  change?: { time: number; terms: Partial<Activity> };
 }
 
 export interface RunOptions {
@@ -61,12 +61,12 @@ export function runVirtually(
   );
   const ledger = new Ledger({ sources: ENERGY_SOURCES, gapMillis: 1000 + 1.5 * pollIntervalMillis }, from);
   ledger.setDevices(devices, [devices.map(({ uuid }) => uuid)]);
-  const claims = new Claims(ledger);
+  const claims = new Nesting(ledger);
   const usages = new Map<Request, Usage | undefined>();
-  const open = new Map<Request | undefined, Claim>();
+  const open = new Map<Request | undefined, NestedClaim>();
   const events = requests.flatMap((request) => {
     const { start, end, parent, terms, change } = request;
-    const claim = () => open.get(request) as Claim;
+    const claim = () => open.get(request) as NestedClaim;
     const receive = (usage: Usage | undefined) => void usages.set(request, usage);
     return [
       {

@@ -56,6 +56,7 @@ const ratio = (value: number): number => roundTo(value, 1e4);
 
 /** A cost that lacks one of its parts would pass for the whole, so there is none. */
 export function costOf({ energy, gpuSeconds }: Usage, { pricePerKwh, pricePerGpuHour }: Pricing): number | undefined {
+  if (gpuSeconds === undefined) return undefined;
   if (pricePerKwh === undefined ? pricePerGpuHour === undefined : !energy) return undefined;
   return ((energy?.joules ?? 0) / JOULES_PER_KWH) * (pricePerKwh ?? 0) + (gpuSeconds / 3600) * (pricePerGpuHour ?? 0);
 }
@@ -67,13 +68,19 @@ export function addToSubtree(subtree: Subtree, usage: Usage | undefined, pricing
   if (!usage || usage.quality === 'partial') subtree.partial = true;
 }
 
-/** For a span that is measured itself, or only the ancestor of some. */
-export function subtreeAttributes(subtree: Subtree, tokens: number | undefined, pricing: Pricing): Partial<GpuUsage> {
-  const out: Partial<GpuUsage> = {};
+/** Adds to `out` what a span gets whether it is measured itself or only the ancestor of some. */
+export function subtreeAttributes<Out extends Partial<GpuUsage>>(
+  subtree: Subtree,
+  tokens: number | undefined,
+  pricing: Pricing,
+  out: Out,
+): Out {
   if (subtree.joules === undefined && subtree.cost === undefined) return out;
   if (subtree.joules !== undefined) {
     out['gpu.energy.subtree_joules'] = joules(subtree.joules);
-    if (tokens !== undefined) out['gpu.energy.joules_per_token'] = roundTo(subtree.joules / tokens, 1e9);
+    // No token is free, so a span that has some and no energy had its work counted elsewhere.
+    if (tokens !== undefined && subtree.joules > 0)
+      out['gpu.energy.joules_per_token'] = roundTo(subtree.joules / tokens, 1e9);
   }
   if (subtree.cost !== undefined) out['gpu.cost.subtree_amount'] = subtree.cost;
   if (subtree.partial) out['gpu.measurement.quality'] = 'partial';

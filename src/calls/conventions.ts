@@ -1,7 +1,8 @@
 // Reads what other instrumentations put on spans. Their attributes may hold anything, so each is checked.
 
 import { type Address, parseAddress } from '../model/address.ts';
-import { type Attributes, SpanKind } from './span.ts';
+import { portable } from './own-host.ts';
+import { type Attributes, SpanKind, type SpanRecord } from './span.ts';
 
 const MODEL_OPERATIONS = new Set<unknown>(['chat', 'text_completion', 'generate_content', 'embeddings', 'rerank']);
 const AI_SDK_OPERATIONS: Record<string, string> = {
@@ -147,13 +148,36 @@ export function isPost(kind: number, attributes: Attributes): boolean {
   return typeof method === 'string' && method.toUpperCase() === 'POST';
 }
 
+function pathOf(attributes: Attributes): string {
+  return URL_PARTS.exec(firstText(attributes, ['url.path', 'http.target', 'url.full', 'http.url']) ?? '')?.[2] ?? '';
+}
+
 export function readPost(attributes: Attributes): Post {
-  const path =
-    URL_PARTS.exec(firstText(attributes, ['url.path', 'http.target', 'url.full', 'http.url']) ?? '')?.[2] ?? '';
+  const path = pathOf(attributes);
   return {
     address: addressOf(attributes),
     operation: INFERENCE_PATHS.find(([pattern]) => pattern.test(path))?.[1],
     ollamaPath: /^\/api\/(chat|generate|embed|embeddings)\/?$/.test(path),
     endsEarly: attributes['next.span_type'] === 'AppRender.fetch',
+  };
+}
+
+/** All that the rules read of a span but its tokens, under the current names and with nothing of the user's data. */
+export function essentialsOf({ kind, attributes }: SpanRecord): Attributes | undefined {
+  if (isTool(attributes)) return { 'gen_ai.operation.name': 'execute_tool' };
+  const post = isPost(kind, attributes) ? readPost(attributes) : undefined;
+  const [operation, model] = [modelOperation(attributes), modelOf(attributes)];
+  if (!post && !operation && !model) return undefined;
+  const given = addressOf(attributes);
+  const address = given && portable(given);
+  return {
+    'gen_ai.operation.name': operation,
+    'gen_ai.request.model': model,
+    'gen_ai.provider.name': providerOf(attributes),
+    'server.address': address?.host,
+    'server.port': address?.port,
+    'http.request.method': post && 'POST',
+    'url.path': post?.operation && pathOf(attributes),
+    'next.span_type': post?.endsEarly ? attributes['next.span_type'] : undefined,
   };
 }

@@ -1,8 +1,8 @@
-import { hostname, networkInterfaces } from 'node:os';
 import type { QueueRule } from '../ledger/terms.ts';
 import type { Address } from '../model/address.ts';
 import type { DeviceSelector } from '../poller/protocol/messages.ts';
 import { plainModel } from './conventions.ts';
+import { isOwnHost } from './own-host.ts';
 
 /** An entry of the `servers` option. */
 export interface Server {
@@ -24,12 +24,17 @@ export interface Route {
   /** `unknown`: the provider's name is also used for local servers, and no address has been seen. */
   where: 'local' | 'remote' | 'unknown';
   group: number;
+  /** Opaque. */
+  server?: string;
   queue?: QueueRule;
+  /** The name of its queue, if that queue's limit is only assumed. */
+  presumed?: string;
   /** It is remote, but looks as if it might be a container on this machine. */
   nearby?: boolean;
 }
 
 const LOCAL_RUNTIME = /ollama|llama[._-]?cpp|transformers|onnx/i;
+const MAX_PROVEN_LIMITS = 1000;
 const OLLAMA_PORT = 11434;
 const CLOUD_MODEL = /[-:]cloud$/;
 const PRIVATE_IPV4 =
@@ -44,9 +49,13 @@ export function serverDevices(servers: readonly Server[]): DeviceSelector[][] {
 /** Decides whether a call runs on this machine and, if so, on which GPUs and in which queue. */
 export class Router {
   readonly #servers: readonly (Server & { group: number })[];
-  #ownNames: Set<string> | undefined;
+  readonly #isThisHost: (host: string) => boolean;
+  /** By the name of a queue: how many calls it has been seen to run at once. */
+  readonly #provenLimits = new Map<string, number>();
+  #last: { call: Call; route: Route } | undefined;
 
-  constructor(servers: readonly Server[]) {
+  constructor(servers: readonly Server[], isThisHost = isOwnHost) {
+    this.#isThisHost = (host) => host === 'localhost' || isThisHost(host);
     let groups = 0;
     const listed = servers.map((server) => ({
       ...server,
@@ -58,7 +67,19 @@ export class Router {
     this.#servers = listed.sort((a, b) => detail(b) - detail(a));
   }
 
+  raiseLimit(queue: string, limit: number): void {
+    if (this.#provenLimits.size >= MAX_PROVEN_LIMITS) this.#provenLimits.clear();
+    this.#provenLimits.set(queue, Math.max(limit, this.#provenLimits.get(queue) ?? 1));
+    this.#last = undefined;
+  }
+
+  /** One call is routed several times, and the next is often its like. */
   route(call: Call): Route {
+    if (!this.#last || !sameCall(call, this.#last.call)) this.#last = { call, route: this.#find(call) };
+    return this.#last.route;
+  }
+
+  #find(call: Call): Route {
     const { address, provider } = call;
     const model = call.model?.toLowerCase();
     if (model && CLOUD_MODEL.test(model)) return { where: 'remote', group: 0 };
@@ -74,7 +95,8 @@ export class Router {
     return {
       where: 'local',
       group: matching.find(({ group }) => group > 0)?.group ?? 0,
-      queue: queueOf(call, model, matching),
+      server: address && opaque(`${address.host}:${address.port}`),
+      ...this.#queueOf(call, model, matching),
     };
   }
 
@@ -84,39 +106,38 @@ export class Router {
     return listed.host === address.host || (this.#isThisHost(listed.host) && this.#isThisHost(address.host));
   }
 
-  #isThisHost(host: string): boolean {
-    if (host === 'localhost') return true;
-    if (!this.#ownNames) {
-      const name = hostname().toLowerCase();
-      this.#ownNames = new Set([name, `${name}.local`, name.replace(/\..*/, '')]);
-      // If listing them throws, as in some sandboxes, the names above remain.
-      for (const found of Object.values(networkInterfaces()).flat()) if (found) this.#ownNames.add(found.address);
-    }
-    return this.#ownNames.has(host);
+  #queueOf({ address, provider, ollamaPath }: Call, model: string | undefined, matching: Server[]): Partial<Route> {
+    const listed = matching.find(({ maxConcurrent }) => maxConcurrent !== undefined);
+    if ((listed?.maxConcurrent ?? 0) >= Number.MAX_SAFE_INTEGER) return {};
+    if (listed?.maxConcurrent)
+      return { queue: queueRule(queueName(listed.address, listed.model), listed.maxConcurrent) };
+    if (!ollamaPath && address?.port !== OLLAMA_PORT && !/ollama/i.test(provider ?? '')) return {};
+    const presumed = queueName(address ?? { host: 'localhost', port: OLLAMA_PORT }, model);
+    return { presumed, queue: queueRule(presumed, this.#provenLimits.get(presumed) ?? 1) };
   }
 }
 
-function queueOf(
-  { address, provider, ollamaPath }: Call,
-  model: string | undefined,
-  matching: Server[],
-): QueueRule | undefined {
-  const listed = matching.find(({ maxConcurrent }) => maxConcurrent !== undefined);
-  if (listed?.maxConcurrent) {
-    return listed.maxConcurrent < Infinity ? queueRule(listed.address, listed.model, listed.maxConcurrent) : undefined;
-  }
-  if (!ollamaPath && address?.port !== OLLAMA_PORT && !/ollama/i.test(provider ?? '')) return undefined;
-  return queueRule(address ?? { host: 'localhost', port: OLLAMA_PORT }, model, 1);
+function sameCall(a: Call, b: Call): boolean {
+  const sameAddress = a.address?.host === b.address?.host && a.address?.port === b.address?.port;
+  return sameAddress && a.model === b.model && a.provider === b.provider && a.ollamaPath === b.ollamaPath;
 }
 
-/** The key goes to other processes, so it is a hash (two lanes of FNV-1a) and names neither server nor model. */
-function queueRule(address: Address | undefined, model: string | undefined, limit: number): QueueRule {
-  const name = `${address?.host}:${address?.port}/${model}/${limit}`;
+function queueName(address: Address | undefined, model: string | undefined): string {
+  return `${address?.host}:${address?.port}/${model}`;
+}
+
+/** Processes of every release must arrive at the same key. */
+function queueRule(name: string, limit: number): QueueRule {
+  return { key: opaque(`${name}/${limit}`), limit };
+}
+
+/** What goes to other processes is a hash (two lanes of FNV-1a), and names neither server nor model. */
+function opaque(name: string): string {
   let first = 0x811c9dc5;
   let second = 0x9e3779b9;
   for (let at = 0; at < name.length; at++) {
     first = Math.imul(first ^ name.charCodeAt(at), 0x01000193);
     second = Math.imul(second ^ name.charCodeAt(name.length - 1 - at), 0x01000193);
   }
-  return { key: `${(first >>> 0).toString(36)}-${(second >>> 0).toString(36)}`, limit };
+  return `${(first >>> 0).toString(36)}-${(second >>> 0).toString(36)}`;
 }

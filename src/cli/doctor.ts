@@ -53,7 +53,7 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
   engine.start();
   await engine.ready();
   recorder?.note({ type: 'phase', time: now(), phase: 'command' });
-  if (engine.health.state === 'running') {
+  if (engine.state === 'running') {
     if (process.stderr.isTTY) say(`watching the sensors for ${flags.seconds} s`);
     await sleep(flags.seconds * 1000);
   }
@@ -62,15 +62,15 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
   recorder?.note({ type: 'phase', time: now() - 500, phase: 'end' });
   recorder?.close();
 
-  const { state, reason, libraryPath, devices } = engine.health;
+  const { state, reason } = engine.status();
   const diagnosis: Diagnosis = {
     state,
     simulated: settings.simulate,
     version: PACKAGE_VERSION,
     node: process.versions.node,
     platform: `${process.platform}-${process.arch}`,
-    libraryPath,
-    gpus: [...devices.values()].map((device) =>
+    libraryPath: engine.libraryPath,
+    gpus: engine.gpus().map(({ device }) =>
       examine(
         device,
         readings.filter(({ uuid }) => uuid === device.uuid),

@@ -35,6 +35,6 @@ export function createEngine(
     { onProblem: (problem) => onProblem(withFlags(problem)) },
     realSurroundings(settings, poller ?? choosePoller(settings)),
   );
-  for (const warning of variables.warnings) engine.health.warn(warning);
+  for (const warning of variables.warnings) engine.warn(warning);
   return { engine, settings };
 }

@@ -46,7 +46,7 @@ async function recordRun(
   engine.start();
   try {
     await engine.ready();
-    const { reason, warnings } = engine.health.status;
+    const { reason, warnings } = engine.status();
     if (reason) throw new Failure(`no GPU can be read: ${withFlags(reason).message}`);
     const folder = prepareFolder(flags.out);
     const path = join(folder, RECORDING_FILE);
@@ -72,7 +72,7 @@ async function recordRun(
     enter('baseline');
     await record('the idle baseline', flags.warmup, supervisor.interruption);
     enter('command');
-    const stopWork = settings.simulate ? simulateWork(engine, path) : undefined;
+    const stopWork = settings.simulate ? simulateWork(engine, settings, path) : undefined;
     let exitCode: number;
     try {
       exitCode = supervisor.interruptedWith ?? (await supervisor.run(command, folder));

@@ -49,7 +49,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   if (poller && settings.simulate)
     throw new Failure('a simulated GPU is never shared: drop --socket, and set simulate in the application');
 
-  const pipeline = new OtlpPipeline(settings.otlp || {}, (warning) => engine.health.warn(warning));
+  const pipeline = new OtlpPipeline(settings.otlp || {}, (warning) => engine.warn(warning));
   const { OTEL_EXPORTER_OTLP_METRICS_ENDPOINT, OTEL_EXPORTER_OTLP_ENDPOINT } = process.env;
   const pushes = Boolean(settings.otlp || OTEL_EXPORTER_OTLP_METRICS_ENDPOINT || OTEL_EXPORTER_OTLP_ENDPOINT);
   const prometheus = new PrometheusReader();

@@ -1,11 +1,13 @@
-import { Claims } from '../ledger/claims.ts';
-import { Ledger } from '../ledger/ledger.ts';
+import { visibilityOf } from '../backends/visibility.ts';
+import { type Claim, type Ending, Ledger, type UsageReceiver } from '../ledger/ledger.ts';
+import type { Stretch, Terms } from '../ledger/terms.ts';
 import type { Clock } from '../model/clock.ts';
 import { messageOf, type Problem, problem } from '../model/problems.ts';
 import { type DeviceInfo, ENERGY_SOURCES, type EnergySource, type Reading } from '../model/reading.ts';
 import type { Source, SourceListener } from '../poller/client/source.ts';
 import type { DeviceSelector, Interest, Inventory, Tick } from '../poller/protocol/messages.ts';
-import { Health } from './health.ts';
+import { type GpuView, viewOf } from './gpu-view.ts';
+import { type GpuStatus, Health } from './health.ts';
 import type { Surroundings } from './sources.ts';
 
 export interface EngineOptions {
@@ -16,13 +18,15 @@ export interface EngineOptions {
   energySource: 'auto' | EnergySource;
   idleWatts?: number;
   simulate: boolean;
+  /** For how long claims may still be made at any date. Default: as long as the sensors lag. */
+  settleMillis?: number;
 }
 
 export interface EngineListener {
   /** Called once for each distinct warning and reason. */
   onProblem(problem: Problem): void;
   /** The last moment at which a claim can be put in at its true start. */
-  beforeAdvance?(): void;
+  beforeAdvance?(time: number): void;
 }
 
 export type ReadingListener = (reading: Reading, device: DeviceInfo) => void;
@@ -30,6 +34,10 @@ export type ReadingListener = (reading: Reading, device: DeviceInfo) => void;
 /** With the timer's step and the release that follows, a span is held for under two seconds. */
 const HOLD_MILLIS = 1800;
 const WATCH_MILLIS = 50;
+/** Other processes go on while this one is blocked, and by then have settled what is older than this. */
+const OTHERS_LAG_MILLIS = 250;
+/** With nothing waiting, a GPU whose readings have stalled holds the others' totals up for this long. */
+const STALL_MILLIS = 5000;
 /** Events pile up only while the event loop never turns. */
 const MAX_BACKLOG = 400_000;
 
@@ -44,9 +52,9 @@ export function gapMillisFor(pollIntervalMillis: number): number {
 
 /** Joins a source of readings to the ledger, and sees that nothing waits on it for long. */
 export class Engine {
-  readonly health: Health;
-  readonly ledger: Ledger;
-  readonly claims: Claims;
+  readonly #health: Health;
+  readonly #ledger: Ledger;
+  readonly #settleMillis: number;
   readonly #source: Source;
   readonly #listener: EngineListener;
   readonly #readingListeners = new Set<ReadingListener>();
@@ -57,6 +65,7 @@ export class Engine {
   /** Runs, and keeps the process alive, only while something waits. */
   #stopWatch: (() => void) | undefined;
   #stream = { time: 0, heard: false, excused: false, watchedAt: 0 };
+  #inCompany = false;
   #advancing = false;
   #exiting = false;
 
@@ -66,25 +75,23 @@ export class Engine {
     const { devices, serverDevices, pollIntervalMillis, idleWatts } = options;
     const sources = sourcesFor(options.energySource);
     this.#listener = listener;
-    this.health = new Health((found) => listener.onProblem(found));
-    this.ledger = new Ledger(
+    this.#settleMillis = options.settleMillis ?? 0;
+    this.#health = new Health((found) => listener.onProblem(found));
+    this.#ledger = new Ledger(
       {
         sources,
         idleWatts,
         gapMillis: gapMillisFor(pollIntervalMillis),
+        delayMillis: this.#settleMillis,
+        onLate: (notice) => this.#source.late(notice),
         onReturned: (uuid, joules) => this.#source.returned(uuid, joules),
       },
       // The simulation starts with a past, from which it learns idle power.
       options.simulate ? this.#clock.now() - 1000 : this.#clock.now(),
     );
-    this.claims = new Claims(this.ledger, {
-      onSeat: (change) => this.#source.seat(change),
-      onLimit: (what) => this.health.warn(problem('limit_reached', what)),
-    });
     const interest: Interest = {
       devices,
-      cudaVisibleDevices: process.env.CUDA_VISIBLE_DEVICES?.replace(/^\s*(['"])(.*)\1\s*$/, '$2'),
-      cudaDeviceOrder: process.env.CUDA_DEVICE_ORDER?.trim().toUpperCase(),
+      ...visibilityOf(process.env),
       serverDevices,
       pollIntervalMillis,
       sources,
@@ -93,7 +100,7 @@ export class Engine {
       onInventory: (inventory) => this.#onInventory(inventory),
       onTick: (tick) => this.#onTick(tick),
       onDown: (cause) => this.#onDown(cause),
-      onWarning: (warning) => this.health.warn(warning),
+      onWarning: (warning) => this.#health.warn(warning),
     };
     this.#source = createSource(interest, events);
   }
@@ -102,13 +109,61 @@ export class Engine {
     this.#source.start();
   }
 
+  get state(): GpuStatus['state'] {
+    return this.#health.state;
+  }
+
+  status(): GpuStatus {
+    return this.#health.status;
+  }
+
+  /** The driver's library, once it has been loaded. */
+  get libraryPath(): string | undefined {
+    return this.#health.libraryPath;
+  }
+
+  /** Every GPU ever seen. */
+  gpus(): GpuView[] {
+    return [...this.#ledger.accounts].map(([uuid, account]) => viewOf(account, this.#health.isReadable(uuid)));
+  }
+
+  warn(warning: Problem): void {
+    this.#health.warn(warning);
+  }
+
+  /** Logs a problem that does not stay in the status. */
+  reportOnce(found: Problem): void {
+    this.#health.reportOnce(found);
+  }
+
+  // Claims are made as in the ledger, and other processes are told.
+
+  open(start: number): Claim {
+    this.#keepUpWithOthers();
+    return this.#ledger.open(start);
+  }
+
+  set(claim: Claim, date: number, terms: Terms | undefined): void {
+    this.#keepUpWithOthers();
+    this.#source.change(claim, this.#ledger.set(claim, date, terms), terms);
+  }
+
+  /** Call `expectAnswers` after one or several of these. */
+  request(claim: Claim, end: number, ending: Ending | undefined, receive: UsageReceiver): void {
+    this.#ledger.request(claim, end, ending, receive);
+  }
+
+  quietStretch(group: number): Stretch | undefined {
+    return this.#ledger.quietStretch(group);
+  }
+
   get restarts(): number {
     return this.#source.restarts;
   }
 
   /** Resolves once it is known whether there is a GPU to measure. */
   ready(): Promise<void> {
-    if (this.health.state !== 'starting') return Promise.resolve();
+    if (this.#health.state !== 'starting') return Promise.resolve();
     return new Promise((resolve) => {
       this.#readyWaiters.push(resolve);
       this.#keepWatch();
@@ -120,37 +175,29 @@ export class Engine {
     return () => void this.#readingListeners.delete(listener);
   }
 
-  /** Call after closing or looking at a claim. With no readings to wait for, it is answered before this returns. */
+  /** With no readings to wait for, requests are answered before this returns. */
   expectAnswers(): void {
-    const reading = this.health.state === 'starting' || this.#someTimelineIsLive();
-    if (!reading) this.claims.age(this.#clock.now());
-    if (this.#exiting || !reading || this.ledger.backlog > MAX_BACKLOG) this.#giveUp(this.#clock.now());
-    if (this.ledger.unanswered > 0) this.#keepWatch();
+    const reading = this.#health.state === 'starting' || this.#someTimelineIsLive();
+    if (this.#exiting || !reading || this.#ledger.backlog > MAX_BACKLOG) this.#giveUp();
+    if (this.#ledger.unanswered > 0) this.#keepWatch();
   }
 
-  /**
-   * Calls back once all that has been asked of the ledger so far is answered.
-   * @param last nothing will be counted after this, so abandoned streams are settled too.
-   */
-  afterAnswers(callback: () => void, last = false): void {
-    if (last) this.claims.cutPaused(this.#clock.now());
-    if (this.ledger.unanswered === 0) callback();
+  /** Calls back once all that has been asked of the ledger so far is answered. */
+  afterAnswers(callback: () => void): void {
+    if (this.#ledger.unanswered === 0) callback();
     else this.afterReadings(callback);
   }
 
   /** Calls back once the readings that cover this moment have come, or have been given up on. */
   afterReadings(callback: () => void): void {
-    this.ledger.request(this.ledger.open(this.#clock.now()), {
-      end: this.#clock.now(),
-      kind: 'forfeit',
-      receive: callback,
-    });
+    const time = this.#clock.now();
+    this.#ledger.request(this.#ledger.open(time), time, 'forfeit', callback);
     this.expectAnswers();
   }
 
   /** The code of what left a span that ended at `time` without readings, if the user can mend it. */
   causeOfGapAt(time: number): string | undefined {
-    if (this.health.reason) return this.health.reason.code;
+    if (this.#health.reason) return this.#health.reason.code;
     return time >= this.#createdAt && time <= this.#outage.until ? this.#outage.code : undefined;
   }
 
@@ -158,92 +205,110 @@ export class Engine {
   exit(): void {
     this.#source.exit();
     this.#exiting = true;
-    this.#giveUp(this.#clock.now());
+    this.#giveUp();
   }
 
   async stop(): Promise<void> {
     this.exit();
-    this.ledger.interrupt();
-    this.health.state = 'stopped';
-    this.health.reason = undefined;
+    this.#interrupt();
+    this.#health.state = 'stopped';
+    this.#health.reason = undefined;
     this.#wakeReady();
     await this.#source.stop();
   }
 
   #onInventory(inventory: Inventory): void {
-    const { health } = this;
+    const health = this.#health;
     health.setInventory(inventory);
-    this.ledger.setDevices([...health.devices.values()], health.groups);
-    for (const [uuid, account] of this.ledger.accounts) if (!health.isReadable(uuid)) account.timeline.interrupt();
+    this.#ledger.setDevices([...health.devices.values()], health.groups);
+    for (const [uuid, account] of this.#ledger.accounts)
+      if (!health.isReadable(uuid)) account.integrals.timeline.interrupt();
     if (inventory.reason) this.#setDown(inventory.reason);
   }
 
   #onDown(cause: Problem): void {
-    this.ledger.interrupt();
+    this.#interrupt();
     this.#setDown(cause);
   }
 
+  /** No more readings are coming for now. */
+  #interrupt(): void {
+    this.#inCompany = false;
+    this.#ledger.forgetElsewhere();
+    for (const { integrals } of this.#ledger.accounts.values()) integrals.timeline.interrupt();
+  }
+
+  #keepUpWithOthers(): void {
+    if (this.#inCompany) this.#ledger.settleUntil(this.#clock.now() - OTHERS_LAG_MILLIS);
+  }
+
   #setDown(cause: Problem): void {
-    this.health.setDown(cause);
+    this.#health.setDown(cause);
     this.#outage = { until: Infinity, code: cause.code };
-    this.#giveUp(this.#clock.now());
+    this.#giveUp();
     this.#wakeReady();
   }
 
-  #onTick({ time, readings, elsewhere, returned }: Tick): void {
-    const { ledger, health } = this;
+  #onTick({ time, readings, elsewhere, returned, company }: Tick): void {
+    const [ledger, health] = [this.#ledger, this.#health];
     this.#stream.time = time;
     this.#stream.heard = true;
     for (const step of elsewhere ?? []) ledger.addElsewhere(step);
-    if (returned) for (const [uuid, joules] of Object.entries(returned)) ledger.accounts.get(uuid)?.takeBack(joules);
+    for (const [uuid, account] of returned ? ledger.accounts : []) account.returnedJoules += returned?.[uuid] ?? 0;
     const own = readings.filter(({ uuid }) => health.isReadable(uuid));
     for (const reading of own) ledger.addReading(reading);
     if (health.state !== 'running' && own.length > 0 && !own.some(({ warmingUp }) => warmingUp)) this.#setRunning(own);
 
-    this.#listener.beforeAdvance?.();
-    this.claims.age(time);
-    this.#advance(time, -Infinity);
+    this.#listener.beforeAdvance?.(time);
+    // What other processes have been told of this one's claims cannot be changed.
+    this.#inCompany = company !== undefined && this.#settleMillis === 0;
+    if (this.#inCompany) ledger.settleUntil(time);
+    ledger.hasSilentRivals = company === 'silent';
+    this.#advance(time, time - this.#settleMillis - STALL_MILLIS, this.#clock.now());
     if (this.#readingListeners.size > 0) for (const reading of own) this.#publish(reading);
   }
 
   #setRunning(readings: readonly Reading[]): void {
-    this.health.setRunning();
+    this.#health.setRunning();
     this.#outage.until = this.#clock.now();
     for (const { uuid, energyJoules, instantWatts, averageWatts } of readings) {
-      const device = this.health.devices.get(uuid);
+      const device = this.#health.devices.get(uuid);
       if (!device || device.mig || (energyJoules ?? instantWatts ?? averageWatts) !== undefined) continue;
-      this.health.warn(problem('energy_unavailable', `GPU ${device.index} gives no reading of energy or power`));
+      this.#health.warn(problem('energy_unavailable', `GPU ${device.index} gives no reading of energy or power`));
     }
     this.#wakeReady();
   }
 
   #publish(reading: Reading): void {
-    const device = this.health.devices.get(reading.uuid);
+    const device = this.#health.devices.get(reading.uuid);
     for (const listener of this.#readingListeners) {
       try {
         if (device) listener(reading, device);
       } catch (error) {
-        this.health.warn(problem('callback_failed', `An onReading listener threw: ${messageOf(error)}`));
+        this.#health.warn(problem('callback_failed', `An onReading listener threw: ${messageOf(error)}`));
       }
     }
   }
 
   #someTimelineIsLive(): boolean {
-    for (const { timeline } of this.ledger.accounts.values()) if (timeline.latest) return true;
-    return this.health.state === 'running';
+    for (const { integrals } of this.#ledger.accounts.values()) if (integrals.timeline.latest) return true;
+    return this.#health.state === 'running';
   }
 
-  #giveUp(until: number): void {
+  /** Stops waiting for what is older than `ageMillis`. */
+  #giveUp(ageMillis = 0): void {
+    const now = this.#clock.now();
     // A claim of no length ends just after it starts.
-    this.#advance(until + 0.01, until + 0.01);
+    const until = now - ageMillis + 0.01;
+    this.#advance(until, until, now);
   }
 
-  #advance(known: number, finalUntil: number): void {
+  #advance(known: number, finalUntil: number, now: number): void {
     // An answer can end further spans, which the next advance will see to.
     if (this.#advancing) return;
     this.#advancing = true;
     try {
-      this.ledger.advance(known, finalUntil);
+      this.#ledger.advance(known, finalUntil, now);
     } finally {
       this.#advancing = false;
     }
@@ -262,7 +327,7 @@ export class Engine {
   }
 
   #dropWatchIfIdle(): void {
-    if (!this.#stopWatch || this.ledger.unanswered > 0 || this.#readyWaiters.length > 0) return;
+    if (!this.#stopWatch || this.#ledger.unanswered > 0 || this.#readyWaiters.length > 0) return;
     this.#stopWatch();
     this.#stopWatch = undefined;
   }
@@ -276,7 +341,7 @@ export class Engine {
     stream.excused = !stream.excused && time - stream.watchedAt > 10 * WATCH_MILLIS;
     stream.heard = false;
     stream.watchedAt = time;
-    if (this.health.state === 'unavailable') this.expectAnswers();
-    if (!catchingUp && !stream.excused) this.#giveUp(time - HOLD_MILLIS);
+    if (this.#health.state === 'unavailable') this.expectAnswers();
+    if (!catchingUp && !stream.excused) this.#giveUp(this.#settleMillis + HOLD_MILLIS);
   }
 }

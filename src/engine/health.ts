@@ -1,4 +1,4 @@
-import type { Problem } from '../model/problems.ts';
+import { type Problem, problem } from '../model/problems.ts';
 import type { Device, DeviceInfo } from '../model/reading.ts';
 import type { Inventory } from '../poller/protocol/messages.ts';
 
@@ -22,6 +22,7 @@ export class Health {
   readonly devices = new Map<string, DeviceInfo>();
   /** By group, the UUIDs that a claim takes. */
   groups: string[][] = [];
+  #hasRun = false;
   #readable = new Set<string>();
   readonly #warnings: Problem[] = [];
   readonly #reported = new Map<string, Set<string>>();
@@ -55,7 +56,10 @@ export class Health {
     for (const warning of warnings) this.warn(warning);
   }
 
+  /** An outage was logged as it began, and stays among the warnings. */
   setRunning(): void {
+    if (this.#hasRun && this.reason) this.#keep(problem('outage', `Readings stopped for a time (${this.reason.code})`));
+    this.#hasRun = true;
     this.state = 'running';
     this.reason = undefined;
   }
@@ -68,10 +72,15 @@ export class Health {
   }
 
   warn(warning: Problem): void {
+    if (this.#keep(warning)) this.reportOnce(warning);
+  }
+
+  /** Says whether it is new. */
+  #keep(warning: Problem): boolean {
     const same = this.#warnings.filter(({ code }) => code === warning.code);
-    if (same.length >= MAX_WARNINGS_PER_CODE || same.some(({ message }) => message === warning.message)) return;
+    if (same.length >= MAX_WARNINGS_PER_CODE || same.some(({ message }) => message === warning.message)) return false;
     this.#warnings.push(warning);
-    this.reportOnce(warning);
+    return true;
   }
 
   reportOnce(problem: Problem): void {

@@ -1,7 +1,8 @@
 import { SIMULATED_DEVICE, SimulatedCard } from '../backends/simulated/card.ts';
 import { Load } from '../backends/simulated/load.ts';
-import { type SeatChange, TENTATIVE } from '../ledger/terms.ts';
+import type { Terms } from '../ledger/terms.ts';
 import type { Clock } from '../model/clock.ts';
+import { TENTATIVE } from '../model/ranks.ts';
 import type { Source, SourceListener } from '../poller/client/source.ts';
 import type { Interest } from '../poller/protocol/messages.ts';
 import { nextPollTime, SensorReader } from '../sensing/sensor-reader.ts';
@@ -15,7 +16,7 @@ export class Simulation implements Source {
   readonly #interest: Interest;
   readonly #listener: SourceListener;
   readonly #load = new Load();
-  readonly #working = new Set<number>();
+  readonly #working = new Set<object>();
   readonly #reader: SensorReader;
   readonly #clock: Clock;
   #pollAt: number;
@@ -38,11 +39,13 @@ export class Simulation implements Source {
     this.#catchUp();
   }
 
-  seat({ id, time, seat }: SeatChange): void {
-    if (seat && seat.rank !== TENTATIVE) this.#working.add(id);
-    else this.#working.delete(id);
+  change(claim: object, time: number, terms: Terms | undefined): void {
+    if (terms && terms.rank !== TENTATIVE) this.#working.add(claim);
+    else this.#working.delete(claim);
     this.#load.set(Math.max(time, this.#polledAt), this.#working.size > 0);
   }
+
+  late(): void {}
 
   returned(): void {}
 

@@ -1,6 +1,6 @@
 import { type Clock, systemClock } from '../model/clock.ts';
 import type { PollerChoice } from '../poller/client/poller-choice.ts';
-import { PollerClient } from '../poller/client/poller-client.ts';
+import { RejoiningSource } from '../poller/client/rejoining.ts';
 import type { Source, SourceListener } from '../poller/client/source.ts';
 import type { Interest } from '../poller/protocol/messages.ts';
 import { Simulation } from './simulation.ts';
@@ -20,6 +20,6 @@ export function realSurroundings(
     createSource: (interest, listener) =>
       simulate
         ? new Simulation(interest, listener, systemClock)
-        : new PollerClient({ poller, libraryPath, interest }, listener),
+        : new RejoiningSource({ poller, libraryPath, interest }, listener),
   };
 }

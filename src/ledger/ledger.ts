@@ -1,75 +1,101 @@
+import { Fifo } from '../model/fifo.ts';
+import { type ByRank, bestRank, NO_RANK, RANKS, RUNNING } from '../model/ranks.ts';
 import type { DeviceInfo, Reading } from '../model/reading.ts';
-import { Account, type AccountOptions, type Holding, type Statement } from './account.ts';
-import { Queue } from './queue.ts';
-import { type Elsewhere, type Seat, UNSEATED } from './terms.ts';
-import { combine, keep, type Usage } from './usage.ts';
+import type { IntegralsOptions } from '../sensing/integrals.ts';
+import { Account, type Stake, type Statement } from './account.ts';
+import { merged, Past, splitLate } from './late.ts';
+import { Queues } from './queues.ts';
+import { type Elsewhere, type LateNotice, rankOf, type Stretch, type Terms } from './terms.ts';
+import { type Usage, usageOf } from './usage.ts';
 
-/** One claim as the ledger knows it, which is a moment behind the present. */
-export class Entry {
+/** Late claims that are heard of within this time, in any process, have come together. */
+export const GATHER_MILLIS = 200;
+/** A claim that is late by less than this loses nothing worth waiting for. */
+const NEGLIGIBLE_MILLIS = 0.1;
+
+/** Gets `undefined` if no reading covers the claim. */
+export type UsageReceiver = (usage: Usage | undefined) => void;
+
+/**
+ * - `close`: the claim ends with its work.
+ * - `cut`: it ends before its work does.
+ * - `forfeit`: it ends and keeps nothing.
+ */
+export type Ending = 'close' | 'cut' | 'forfeit';
+
+/** Only the ledger looks inside. */
+export class Claim {
   readonly start: number;
-  holdings: Holding[] = [];
-  seat: Seat | undefined;
-  admitted = false;
-  /** The group that it last sat in. */
+  /** Where the ledger took it up: later than `start` if it reached back into what was settled. */
+  readonly openedAt: number;
+  past: Past | undefined;
+  latest: Change | undefined;
+  // The rest is as of the moment that the ledger has reached.
+  stakes: Stake[] | undefined;
+  terms: Terms | undefined;
+  /** The group that it last claimed. */
   group = 0;
-  queuedSince = 0;
-  queuedMillis = 0;
-  /** The time of its latest event, before which no other may be put. */
-  changedAt: number;
+  waitingSince: number | undefined;
+  waitedMillis = 0;
 
-  constructor(start: number) {
+  constructor(start: number, openedAt: number) {
     this.start = start;
-    this.changedAt = start;
+    this.openedAt = openedAt;
   }
 }
 
-export interface UsageRequest {
-  end: number;
-  /**
-   * - `look`: its usage so far; the claim goes on.
-   * - `close`: the claim ends.
-   * - `cut`: it ends before its span does.
-   * - `forfeit`: it ends and keeps nothing.
-   */
-  kind: 'look' | 'close' | 'cut' | 'forfeit';
-  /** Gets `undefined` if no reading covers the claim. */
-  receive(usage: Usage | undefined): void;
+interface Change {
+  time: number;
+  claim: Claim;
+  terms: Terms | undefined;
+  /** The change before, until this one is applied. */
+  previous: Change | undefined;
+  state: 'pending' | 'applied' | 'replaced';
 }
 
-type Event =
-  | { type: 'open'; time: number; entry: Entry }
-  | { type: 'seat'; time: number; entry: Entry; seat: Seat | undefined }
-  | { type: 'request'; time: number; entry: Entry; request: UsageRequest }
-  | { type: 'elsewhere'; time: number; step: Elsewhere };
+/** Other processes' counts are kept apart from other actions, since placing a reading looks ahead at them. */
+type Event = Change | { time: number; claim?: undefined; act(): void; uuid?: string; counts?: ByRank };
 
-export interface LedgerOptions extends AccountOptions {
-  /** Told of energy that this process's claims took and did not keep. */
+export interface LedgerOptions extends IntegralsOptions {
+  /** How far behind what is known the ledger stays. Default: only as far as the readings do. */
+  delayMillis?: number;
+  /** Told of energy that this process's claims took and did not keep; negative for what late ones took. */
   onReturned?(uuid: string, joules: number): void;
+  onLate?(notice: LateNotice): void;
 }
 
 /**
- * Readings and claims in, usage out. Claims are heard of at once and readings late, so events wait here until
- * `advance` is told that all up to some time are in. They are then applied in order of time, once.
+ * Readings and claims in, usage out. Changes of claims wait here in order of date until the readings of their time
+ * have come and the delay has passed. They are then applied once, and that time is settled.
  */
 export class Ledger {
   readonly accounts = new Map<string, Account>();
+  /** A process that does not report its late claims may be on these GPUs too. */
+  hasSilentRivals = false;
   readonly #options: LedgerOptions;
-  readonly #open = new Set<Entry>();
-  readonly #queues = new Map<string, Queue<Entry>>();
-  readonly #takenElsewhere = new Map<string, number>();
+  readonly #open = new Set<Claim>();
+  readonly #queues = new Queues<Claim>((claim, waiting) => this.#place(claim, waiting));
   #groups: Set<string>[] = [];
   #events: Event[] = [];
+  #next = 0;
   #sorted = true;
   #time: number;
+  #known: number;
+  #settledUntil: number;
+  /** Late claims that other processes have not been told of, and then those that are being gathered. */
+  #unreported: Claim[] = [];
+  #gathering: { until: number; claims: Claim[]; rivals: LateNotice[] } | undefined;
+  /** Answers that wait for a past to be split, and those behind them. */
+  readonly #postponed = new Fifo<{ claim: Claim; answer(): void }>();
   #unanswered = 0;
-  #answers: [UsageRequest, Usage | undefined][] = [];
+  #answers: (() => void)[] = [];
 
   constructor(options: LedgerOptions, time: number) {
     this.#options = options;
-    this.#time = time;
+    this.#time = this.#known = this.#settledUntil = time;
   }
 
-  /** How many events await readings. */
+  /** How many changes await readings. */
   get backlog(): number {
     return this.#events.length;
   }
@@ -78,82 +104,126 @@ export class Ledger {
     return this.#unanswered;
   }
 
-  /** Adds the GPUs that are new. `groups` lists, by UUID, the GPUs that a seat of each group claims. */
+  /** For how long, up to the moment that has been reached, all the GPUs of a group have been doing nothing. */
+  quietStretch(group: number): Stretch | undefined {
+    const since = [...(this.#groups[group] ?? [])].map(
+      (uuid) => this.accounts.get(uuid)?.integrals.quietSince ?? Infinity,
+    );
+    return since.length > 0 && Math.max(...since) < this.#time ? [Math.max(...since), this.#time] : undefined;
+  }
+
+  /** Takes everything before `time` as settled, as when other processes have gone that far. */
+  settleUntil(time: number): void {
+    this.#settledUntil = Math.max(this.#settledUntil, time);
+  }
+
+  /** Adds the GPUs that are new. `groups` lists, by UUID, the GPUs that each group claims. */
   setDevices(devices: readonly DeviceInfo[], groups: readonly (readonly string[])[]): void {
+    const open = [...this.#open].map((claim) => ({ claim, terms: claim.terms }));
+    for (const { claim, terms } of open) this.#ask(claim, terms, -1);
     this.#groups = groups.map((uuids) => new Set(uuids));
     for (const device of devices) {
       if (this.accounts.has(device.uuid)) continue;
-      const account = new Account(device, this.#options, this.#time);
+      const account: Account = new Account(device, this.#options, this.#time, (from, to) =>
+        this.#claimedMillis(account, from, to),
+      );
       this.accounts.set(device.uuid, account);
-      for (const entry of this.#open) entry.holdings.push(account.open(this.#time, entry.start));
+      for (const { claim } of open) claim.stakes?.push(account.open(claim.start));
     }
-    for (const entry of this.#open) this.#admit(entry, entry.admitted);
+    for (const { claim, terms } of open) {
+      this.#ask(claim, terms, 1);
+      this.#place(claim, claim.waitingSince !== undefined);
+    }
   }
 
   addReading(reading: Reading): void {
-    this.accounts.get(reading.uuid)?.timeline.add(reading);
+    this.accounts.get(reading.uuid)?.integrals.timeline.add(reading);
   }
 
   addElsewhere(step: Elsewhere): void {
-    this.#push({ type: 'elsewhere', time: step.time, step });
+    const time = Math.max(step.time, this.#time);
+    if ('queue' in step) this.#push({ time, act: () => this.#queues.setTakenElsewhere(step.queue, step.taken) });
+    else if ('late' in step) this.#push({ time, act: () => this.#gather().rivals.push(step) });
+    else
+      this.#push({
+        ...step,
+        time,
+        act: () => this.accounts.get(step.uuid)?.split.setElsewhere(step.counts, step.servers),
+      });
   }
 
-  /** No more readings are coming for now, and other processes' claims are no longer known. */
-  interrupt(): void {
-    const time = this.#events.reduce(
-      (last, event) => (event.type === 'elsewhere' ? Math.max(last, event.time) : last),
-      0,
-    );
-    const queues = new Set(this.#takenElsewhere.keys());
-    for (const event of this.#events)
-      if (event.type === 'elsewhere' && 'queue' in event.step) queues.add(event.step.queue);
-    for (const queue of queues) this.addElsewhere({ time, queue, taken: 0 });
-    for (const [uuid, account] of this.accounts) {
-      account.timeline.interrupt();
-      this.addElsewhere({ time, uuid, counts: [0, 0, 0] });
+  /** Other processes' claims are no longer known, after those that have been added. */
+  forgetElsewhere(): void {
+    const time = this.#known;
+    this.#push({ time, act: () => this.#queues.forgetElsewhere() });
+    for (const uuid of this.accounts.keys()) this.addElsewhere({ time, uuid, counts: [0, 0, 0] });
+  }
+
+  /** It asks for nothing until it is `set`, which must follow. */
+  open(start: number): Claim {
+    const claim = new Claim(start, Math.max(start, this.#settledUntil));
+    if (claim.openedAt - start > NEGLIGIBLE_MILLIS) {
+      claim.past = new Past(start, claim.openedAt);
+      this.#unreported.push(claim);
     }
+    return claim;
   }
 
-  open(start: number): Entry {
-    const entry = new Entry(start);
-    this.#push({ type: 'open', time: start, entry });
-    return entry;
+  /**
+   * The terms hold from `date` on, in place of any later ones that have not been settled. Returns the date, or the
+   * first moment after it that can still be changed.
+   */
+  set(claim: Claim, date: number, terms: Terms | undefined): number {
+    const time = Math.max(date, claim.openedAt, this.#settledUntil);
+    claim.past?.set(Math.max(date, claim.start), terms);
+    let previous = claim.latest;
+    for (; previous?.state === 'pending' && previous.time > time; previous = previous.previous)
+      previous.state = 'replaced';
+    claim.latest = { time, claim, terms, previous, state: 'pending' };
+    this.#push(claim.latest);
+    return time;
   }
 
-  /** Returns the time from which the seat holds. */
-  seat(entry: Entry, time: number, seat: Seat | undefined): number {
-    entry.changedAt = Math.max(entry.changedAt, time);
-    this.#push({ type: 'seat', time: entry.changedAt, entry, seat });
-    return entry.changedAt;
-  }
-
-  request(entry: Entry, request: UsageRequest): void {
+  /** Asks for its usage up to `end`. With an `ending` the claim is over, and must have been `set` to nothing. */
+  request(claim: Claim, end: number, ending: Ending | undefined, receive: UsageReceiver): void {
     this.#unanswered++;
-    entry.changedAt = Math.max(entry.changedAt, request.end);
-    this.#push({ type: 'request', time: entry.changedAt, entry, request });
+    if (ending === 'forfeit') claim.past?.set(claim.start, undefined);
+    const time = Math.max(end, claim.openedAt, this.#settledUntil);
+    this.#push({ time, act: () => this.#state(claim, end, ending, receive) });
   }
 
-  /** All claims up to `known` are in. Up to `finalUntil`, readings that have not come are given up on. */
-  advance(known: number, finalUntil = -Infinity): void {
-    // The sort is stable, so each entry's events keep their order.
+  /**
+   * All that other processes claimed up to `known` is in, and the present is `now`. Up to `finalUntil`, neither
+   * readings nor the delay are waited for.
+   */
+  advance(known: number, finalUntil = -Infinity, now = known): void {
+    this.#known = Math.max(this.#known, known);
+    const until = Math.max(this.#known - (this.#options.delayMillis ?? 0), Math.min(this.#known, finalUntil));
+    this.#reportLate(now);
+    // The sort is stable, so changes of one date keep their order.
     if (!this.#sorted) this.#events.sort((a, b) => a.time - b.time);
     this.#sorted = true;
-    let applied = 0;
-    for (const event of this.#events) {
-      if (event.time > known) break;
-      this.#time = Math.max(this.#time, event.time);
-      this.#apply(event);
-      applied++;
+    for (;;) {
+      const event = this.#events[this.#next];
+      const time = Math.min(until, event?.time ?? Infinity, this.#gathering?.until ?? Infinity);
+      if (!this.#reach(time, until, finalUntil)) break;
+      if (event?.time === time) {
+        this.#next++;
+        if (event.claim) this.#apply(event);
+        else event.act();
+      } else if (time === this.#gathering?.until || (this.#gathering && finalUntil >= now)) this.#splitGathered();
+      else break;
     }
-    if (applied > 0) this.#events = this.#events.slice(applied);
-    this.#time = Math.max(this.#time, known);
-    for (const account of this.accounts.values()) account.advance(this.#time, finalUntil);
+    if (this.#next > 0) this.#events = this.#events.slice(this.#next);
+    this.#next = 0;
+    this.settleUntil(this.#time);
+    for (const { integrals } of this.accounts.values()) this.settleUntil(integrals.placedUntil);
 
-    // Answers go out last, since whoever receives one may come back with more events.
+    // Answers go out last, since whoever receives one may come back with more changes.
     const answers = this.#answers;
     this.#answers = [];
     this.#unanswered -= answers.length;
-    for (const [request, usage] of answers) request.receive(usage);
+    for (const answer of answers) answer();
   }
 
   #push(event: Event): void {
@@ -161,98 +231,143 @@ export class Ledger {
     this.#events.push(event);
   }
 
-  #apply(event: Event): void {
-    if (event.type === 'open') {
-      this.#open.add(event.entry);
-      for (const account of this.accounts.values()) {
-        event.entry.holdings.push(account.open(this.#time, event.entry.start));
+  /** Moves every GPU towards `time`, and says whether all got there. One that is not being read holds nobody up. */
+  #reach(time: number, known: number, finalUntil: number): boolean {
+    if (time <= this.#time) return true;
+    let reached = time;
+    for (const { integrals } of this.accounts.values()) {
+      if (integrals.timeline.latest) reached = Math.min(reached, integrals.advance(time, known, finalUntil));
+    }
+    for (const { integrals } of this.accounts.values()) {
+      if (!integrals.timeline.latest) integrals.advance(reached, reached, reached);
+    }
+    this.#time = Math.max(this.#time, reached);
+    return reached === time;
+  }
+
+  #isOn({ device }: Account, terms: Terms | undefined): terms is Terms {
+    return terms !== undefined && this.#groups[terms.group]?.has(device.uuid) === true;
+  }
+
+  #claimedMillis(account: Account, from: number, to: number): ByRank {
+    const millis: ByRank = [0, 0, 0];
+    const counts: ByRank = [...account.asked];
+    let elsewhere = account.split.elsewhere;
+    for (let index = this.#next, time = from; time < to; index++) {
+      const event = this.#events[index];
+      const until = Math.max(time, Math.min(to, event?.time ?? to));
+      const top = Math.min(bestRank(counts), bestRank(elsewhere));
+      if (top !== NO_RANK) for (const rank of RANKS) if (rank >= top) millis[rank] += until - time;
+      time = until;
+      if (!event?.claim) {
+        if (event?.counts && event.uuid === account.device.uuid) elsewhere = event.counts;
+      } else if (event.state === 'pending') {
+        const before = event.previous?.terms;
+        if (this.#isOn(account, before)) counts[before.rank]--;
+        if (this.#isOn(account, event.terms)) counts[event.terms.rank]++;
       }
-    } else if (event.type === 'seat') {
-      this.#reseat(event.entry, event.seat);
-    } else if (event.type === 'request') {
-      this.#request(event.entry, event.request);
-    } else if ('uuid' in event.step) {
-      this.accounts.get(event.step.uuid)?.setElsewhere(this.#time, event.step.counts);
-    } else {
-      const { queue, taken } = event.step;
-      if (taken > 0) this.#takenElsewhere.set(queue, taken);
-      else this.#takenElsewhere.delete(queue);
-      this.#queues.get(queue)?.setTakenElsewhere(taken);
+    }
+    return millis;
+  }
+
+  #apply(change: Change): void {
+    if (change.state === 'replaced') return;
+    const { claim, terms } = change;
+    change.state = 'applied';
+    change.previous = undefined;
+    this.#ask(claim, claim.terms, -1);
+    this.#ask(claim, terms, 1);
+    const waiting = this.#queues.move(claim, claim.terms?.queue, terms?.queue);
+    claim.terms = terms;
+    claim.group = terms?.group ?? claim.group;
+    this.#place(claim, waiting);
+  }
+
+  #stakesOf(claim: Claim): Stake[] {
+    if (!claim.stakes) {
+      claim.stakes = [];
+      for (const account of this.accounts.values()) claim.stakes.push(account.open(claim.start));
+      this.#open.add(claim);
+    }
+    return claim.stakes;
+  }
+
+  #ask(claim: Claim, terms: Terms | undefined, count: 1 | -1): void {
+    for (const { account } of this.#stakesOf(claim)) if (this.#isOn(account, terms)) account.asked[terms.rank] += count;
+  }
+
+  #place(claim: Claim, waiting: boolean): void {
+    const { terms } = claim;
+    claim.waitedMillis += this.#time - (claim.waitingSince ?? this.#time);
+    claim.waitingSince = waiting ? this.#time : undefined;
+    const rank = terms ? rankOf(terms, waiting) : RUNNING;
+    for (const stake of this.#stakesOf(claim)) {
+      const { account } = stake;
+      account.split.move(stake, account.integrals.time, this.#isOn(account, terms) ? terms : undefined, rank);
     }
   }
 
-  #reseat(entry: Entry, seat: Seat | undefined): void {
-    const left = entry.seat?.queue;
-    if (left) {
-      const queue = this.#queues.get(left.key);
-      queue?.leave(entry);
-      entry.queuedMillis += this.#time - entry.queuedSince;
-      if (queue?.empty) this.#queues.delete(left.key);
-    }
-    entry.seat = seat;
-    entry.group = seat?.group ?? entry.group;
-    this.#admit(entry, seat !== undefined && !seat.queue);
-    if (!seat?.queue) return;
-
-    const { key, limit } = seat.queue;
-    let queue = this.#queues.get(key);
-    if (!queue) {
-      queue = new Queue(limit, (member, admitted) => {
-        if (admitted) member.queuedMillis += this.#time - member.queuedSince;
-        member.queuedSince = this.#time;
-        this.#admit(member, admitted);
-      });
-      queue.setTakenElsewhere(this.#takenElsewhere.get(key) ?? 0);
-      this.#queues.set(key, queue);
-    }
-    entry.queuedSince = this.#time;
-    queue.join(entry);
+  #state(claim: Claim, end: number, ending: Ending | undefined, receive: UsageReceiver): void {
+    const statements = this.#stakesOf(claim).map((stake) => stake.account.state(stake, end));
+    if (ending) this.#open.delete(claim);
+    // Answers keep their order, so that a span is counted after those inside it, and a flush waits for both.
+    if (!claim.past && this.#postponed.length === 0) this.#answer(claim, statements, end, ending, receive);
+    else this.#postponed.push({ claim, answer: () => this.#answer(claim, statements, end, ending, receive) });
   }
 
-  #admit(entry: Entry, admitted: boolean): void {
-    entry.admitted = admitted;
-    const rank = (admitted ? entry.seat?.rank : undefined) ?? UNSEATED;
-    const group = this.#groups[entry.group];
-    for (const holding of entry.holdings) {
-      holding.account.seat(this.#time, holding, group?.has(holding.account.device.uuid) ? rank : UNSEATED);
+  #answer(claim: Claim, all: Statement[], end: number, ending: Ending | undefined, receive: UsageReceiver): void {
+    const group = ending === 'forfeit' ? undefined : this.#groups[claim.group];
+    const { usage, keptJoules } = usageOf(
+      all.filter(({ window }) => group?.has(window.device.uuid)),
+      {
+        millis: end - claim.start,
+        waitedMillis: claim.waitedMillis,
+        cutShort: ending === 'cut',
+        keepsIdleGpus: claim.group > 0,
+      },
+    );
+    this.#answers.push(() => receive(usage));
+    if (!ending) return;
+    for (const statement of all) {
+      const returned = statement.takenJoules - keptJoules(statement);
+      if (Math.abs(returned) < 1e-9) continue;
+      statement.stake.account.returnedJoules += returned;
+      this.#options.onReturned?.(statement.window.device.uuid, returned);
     }
   }
 
-  #request(entry: Entry, request: UsageRequest): void {
-    const final = request.kind !== 'look';
-    if (final) {
-      this.#reseat(entry, undefined);
-      this.#open.delete(entry);
+  #reportLate(now: number): void {
+    if (this.#unreported.length === 0) return;
+    const claims = this.#unreported;
+    this.#unreported = [];
+    const time = Math.max(this.#settledUntil, now - (this.#options.delayMillis ?? 0));
+    for (const account of this.accounts.values()) {
+      const on = claims.filter(({ past }) => past?.changes.some(({ terms }) => this.#isOn(account, terms)));
+      const late = merged(on.flatMap(({ past }): Stretch[] => (past ? [[past.from, past.to]] : [])));
+      if (late.length > 0) this.#options.onLate?.({ time, uuid: account.device.uuid, late });
     }
-    const { holdings, group, queuedMillis } = entry;
-    if (holdings.length === 0) this.#answers.push([request, undefined]);
-    const statements: Statement[] = [];
-    const expected = holdings.length;
-    const receive = (statement: Statement): void => {
-      if (statements.push(statement) < expected) return;
-      this.#answer(entry, request, statements, group, queuedMillis);
-    };
-    for (const holding of holdings) {
-      holding.account.requestStatement(this.#time, holding, { end: request.end, final, receive });
-    }
+    this.#push({ time, act: () => Object.assign(this.#gather(), { claims: this.#gather().claims.concat(claims) }) });
   }
 
-  #answer(entry: Entry, request: UsageRequest, statements: Statement[], group: number, queuedMillis: number): void {
-    const uuids = request.kind === 'forfeit' ? undefined : this.#groups[group];
-    const told = group > 0;
-    const own = statements.filter(({ account }) => uuids?.has(account.device.uuid));
-    if (own.length > 1) own.sort((a, b) => a.account.device.index - b.account.device.index);
-    const { kept, complete } = keep(own, told);
-    const facts = { millis: request.end - entry.start, queuedMillis, cutShort: request.kind === 'cut' };
-    const usage = kept.length > 0 ? combine(kept, complete, facts) : undefined;
-    this.#answers.push([request, usage]);
-    if (request.kind === 'look') return;
+  #gather(): { claims: Claim[]; rivals: LateNotice[] } {
+    this.#gathering ??= { until: this.#time + GATHER_MILLIS, claims: [], rivals: [] };
+    return this.#gathering;
+  }
 
-    for (const statement of statements) {
-      const returned = statement.takenJoules - (usage?.energy && kept.includes(statement) ? statement.joules : 0);
-      if (Math.abs(returned) < 1e-12) continue;
-      statement.account.takeBack(returned);
-      this.#options.onReturned?.(statement.account.device.uuid, returned);
+  #splitGathered(): void {
+    const { claims, rivals } = this.#gather();
+    this.#gathering = undefined;
+    const pasts = claims.flatMap(({ past }) => past ?? []);
+    for (const [index, account] of [...this.accounts.values()].entries()) {
+      const stretches = rivals.flatMap(({ uuid, late }) => (uuid === account.device.uuid ? late : []));
+      const shares = splitLate(account, pasts, stretches, (terms) => this.#isOn(account, terms));
+      for (const [at, late] of shares.entries()) {
+        const stake = claims[at]?.stakes?.[index];
+        if (this.hasSilentRivals) late.contestedJoules += late.joules;
+        if (stake) stake.late = late;
+      }
     }
+    for (const claim of claims) claim.past = undefined;
+    while (this.#postponed.length > 0 && !this.#postponed.at(0)?.claim.past) this.#postponed.shift()?.answer();
   }
 }

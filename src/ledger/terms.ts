@@ -1,40 +1,53 @@
-/**
- * A claim takes its share only while no claim of a lower rank is on the same GPU.
- * - `FIRM`: the usual case.
- * - `STALE`: it may have leaked.
- * - `TENTATIVE`: it may turn out to run elsewhere.
- */
-export const FIRM = 0;
-export const STALE = 1;
-export const TENTATIVE = 2;
-export const UNSEATED = 3;
-export type Rank = typeof FIRM | typeof STALE | typeof TENTATIVE;
-export type RankOrNone = Rank | typeof UNSEATED;
-export const RANKS: readonly Rank[] = [FIRM, STALE, TENTATIVE];
-
-/** How many claims there are of each rank. */
-export type Counts = [number, number, number];
+import { type ByRank, type Rank, RUNNING, TENTATIVE, YIELDING } from '../model/ranks.ts';
 
 export interface QueueRule {
-  /** Opaque, and the same in every process for the same server and model. */
+  /** Opaque, and the same in every process for the same server, model and limit. */
   key: string;
   limit: number;
 }
 
-/** A claim's place in the split. */
-export interface Seat {
+/** What a claim asks of the split. Other processes learn no more of a span than this. */
+export interface Terms {
   rank: Rank;
   /** Which list of GPUs: 0 is the process's own, and the rest come from `servers`. */
   group: number;
+  /** Opaque, and the same in every process for the same server. Marked work has none. */
+  server?: string;
+  /** Against the other claims on its server. Default: 1. */
+  weight?: number;
+  /** Past the queue's limit, a claim is presumed to be waiting. */
   queue?: QueueRule;
 }
 
-/** From `time` on, claim `id` has this seat, or none. It is all that other processes learn of a span. */
-export interface SeatChange {
-  id: number;
-  time: number;
-  seat?: Seat;
+export function sameTerms(a: Terms | undefined, b: Terms | undefined): boolean {
+  if (!a || !b) return a === b;
+  const samePart = a.rank === b.rank && a.group === b.group && a.server === b.server;
+  return samePart && a.weight === b.weight && a.queue?.key === b.queue?.key;
 }
 
-/** From `time` on, other processes hold these claims on a GPU, or this many of a queue's places. */
-export type Elsewhere = { time: number; uuid: string; counts: Counts } | { time: number; queue: string; taken: number };
+export function weightOf({ server, weight = 1 }: Terms): number {
+  return server === undefined ? 1 : weight;
+}
+
+/** A claim that waits drops a rank, and so takes what no running one claims, such as the loading of its model. */
+export function rankOf({ rank }: Terms, waiting: boolean): Rank {
+  return !waiting ? rank : rank === RUNNING ? YIELDING : TENTATIVE;
+}
+
+export type ServerSum = [rank: Rank, server: string, count: number, weight: number];
+export type Stretch = [from: number, to: number];
+
+/** What other processes do, as of `time`. */
+export type Elsewhere =
+  /** From then on they hold these claims on a GPU, of which some are on servers. */
+  | { time: number; uuid: string; counts: ByRank; servers?: ServerSum[] }
+  /** From then on they hold this many of a queue's places. */
+  | { time: number; queue: string; taken: number }
+  | LateNotice;
+
+/** At `time`, a process laid claim to these settled stretches of a GPU's past. */
+export interface LateNotice {
+  time: number;
+  uuid: string;
+  late: Stretch[];
+}

@@ -1,9 +1,7 @@
-import { clamp } from '../model/numbers.ts';
 import { ENERGY_SOURCES, type EnergySource, THROTTLE_REASONS, type ThrottleReason } from '../model/reading.ts';
 import type { ActivitySource } from '../model/sensor-choice.ts';
+import type { Window } from '../sensing/window.ts';
 import type { Statement } from './account.ts';
-import { QUIET } from './integrals.ts';
-import { Column, growth } from './totals.ts';
 
 export type Quality = 'partial' | 'estimated' | 'shared' | 'measured';
 
@@ -21,7 +19,9 @@ export interface Usage {
   uuids: string[];
   energy: Energy | undefined;
   /** Its share of GPU time. */
-  gpuSeconds: number;
+  gpuSeconds: number | undefined;
+  /** For how long it was presumed to be waiting in a queue. */
+  waitedMillis: number;
   activitySource: ActivitySource | undefined;
   smUtilization: number | undefined;
   memoryUtilization: number | undefined;
@@ -37,35 +37,18 @@ export interface Usage {
 
 export interface ClaimFacts {
   millis: number;
-  queuedMillis: number;
+  waitedMillis: number;
   /** It was closed before its span ended. */
   cutShort: boolean;
+  /** It was told its GPUs. */
+  keepsIdleGpus: boolean;
 }
-
-/** For a card with no power sensor to take the period from. */
-const ASSUMED_PERIOD_MILLIS = 200;
 
 type Figure = (statement: Statement) => number | undefined;
 
-const grown = ({ from, to }: Statement, column: number): number => growth(from, to, column);
-const energyMillis = (statement: Statement): number =>
-  grown(statement, Column.sourceMillis) +
-  grown(statement, Column.sourceMillis + 1) +
-  grown(statement, Column.sourceMillis + 2);
-const coveredMillis = (statement: Statement): number =>
-  Math.max(grown(statement, Column.seenMillis), energyMillis(statement));
-
-function ratio(column: number): Figure {
-  return (statement) => {
-    const known = grown(statement, column + 1);
-    return known > 0 ? clamp(grown(statement, column) / known, 0, 1) : undefined;
-  };
-}
-
-const busy = ratio(Column.busy);
-const memoryBusy = ratio(Column.memoryBusy);
-const sm = ratio(Column.sm);
-const dram = ratio(Column.dram);
+const joulesOf = ({ joules, stake, window }: Statement): number =>
+  Math.min(window.joules, joules + (stake.late?.joules ?? 0));
+const millisOf = ({ millis, stake }: Statement): number => millis + (stake.late?.millis ?? 0);
 
 /** A sum that misses a GPU would pass for the whole, so there is none unless each GPU has the figure. */
 function sum(statements: readonly Statement[], figure: Figure): number | undefined {
@@ -92,96 +75,87 @@ function extreme(statements: readonly Statement[], pick: typeof Math.max, figure
   return found;
 }
 
-/**
- * Chooses the GPUs whose shares a claim keeps: those it was `told`, else the busy ones, else all.
- * `complete` is false if its work may have run on one that was not read.
- */
-export function keep(statements: readonly Statement[], told: boolean): { kept: Statement[]; complete: boolean } {
-  const read = statements.filter((statement) => coveredMillis(statement) > 0);
-  const working = told ? [] : read.filter((one) => (busy(one) ?? sm(one) ?? 1) > QUIET);
+/** From the surest sign that a GPU did a claim's work to the least sure. */
+const SIGNS_OF_WORK: readonly ((window: Window) => boolean)[] = [
   // A card that is busy only in the intervals across the claim's edges was most likely doing the work next to it.
-  const throughout = working.length > 1 ? working.filter(({ peakBusy }) => (peakBusy ?? 1) > QUIET) : [];
-  if (working.length > 0) return { kept: throughout.length > 0 ? throughout : working, complete: true };
-  return { kept: read, complete: read.length === statements.length };
-}
+  ({ worked, meanWatts }) => worked === 'inside' || (worked === 'unknown' && meanWatts !== undefined),
+  ({ worked }) => worked === 'at_edges',
+  ({ worked }) => worked === 'unknown',
+];
 
-function hasGpm(statement: Statement): boolean {
-  const known = grown(statement, Column.smKnown);
-  if (known === 0 || known < 0.9 * grown(statement, Column.busyKnown)) return false;
-  return grown(statement, Column.sm) > 0 || (busy(statement) ?? 0) <= QUIET;
-}
-
-/** The source that covers most of the span, on the GPU where that is the weakest. */
-function sourceOf(statements: readonly Statement[]): EnergySource {
-  let weakest = 0;
-  for (const statement of statements) {
-    let main = 0;
-    for (let index = 1; index < ENERGY_SOURCES.length; index++) {
-      if (grown(statement, Column.sourceMillis + index) > grown(statement, Column.sourceMillis + main)) main = index;
-    }
-    weakest = Math.max(weakest, main);
+function working(read: Statement[]): Statement[] {
+  for (const sign of SIGNS_OF_WORK) {
+    const found = read.filter(({ window }) => sign(window));
+    if (found.length > 0) return found;
   }
-  return ENERGY_SOURCES[weakest] ?? 'average_power';
+  return [];
 }
 
-const meanWatts: Figure = (statement) => {
-  const millis = energyMillis(statement);
-  return millis > 0 ? (grown(statement, Column.joules) * 1000) / millis : undefined;
-};
-
-function energyOf(kept: readonly Statement[]): Energy | undefined {
-  const watts = sum(kept, meanWatts);
-  if (watts === undefined) return undefined;
+function energyOf(powered: readonly Statement[]): Energy {
+  const weakest = extreme(powered, Math.max, ({ window }) => ENERGY_SOURCES.indexOf(window.source));
   return {
-    joules: sum(kept, ({ joules }) => joules) ?? 0,
-    aboveIdleJoules: sum(kept, ({ joules, millis, idleWatts }) =>
-      idleWatts === undefined ? undefined : Math.max(0, joules - (idleWatts * millis) / 1000),
+    joules: sum(powered, joulesOf) ?? 0,
+    aboveIdleJoules: sum(powered, (one) =>
+      one.window.idleWatts === undefined
+        ? undefined
+        : Math.max(0, joulesOf(one) - (one.window.idleWatts * millisOf(one)) / 1000),
     ),
-    windowJoules: sum(kept, (statement) => grown(statement, Column.joules)) ?? 0,
-    meanWatts: watts,
-    peakWatts: sum(kept, (one) =>
-      one.peakWatts === undefined ? undefined : Math.max(one.peakWatts, meanWatts(one) ?? 0),
-    ),
-    source: sourceOf(kept),
+    windowJoules: sum(powered, ({ window }) => window.joules) ?? 0,
+    meanWatts: sum(powered, ({ window }) => window.meanWatts) ?? 0,
+    peakWatts: sum(powered, ({ window }) => window.peakWatts),
+    source: ENERGY_SOURCES[weakest ?? 0] ?? 'average_power',
   };
 }
 
-function qualityOf(kept: readonly Statement[], complete: boolean, claim: ClaimFacts, energy?: Energy): Quality {
-  const whole = claim.millis - Math.min(2, 0.01 * claim.millis);
-  const lacking = (one: Statement): boolean =>
-    one.late || grown(one, Column.seenMillis) < whole || (one.account.joules > 0 && energyMillis(one) < whole);
+function qualityOf(kept: readonly Statement[], complete: boolean, claim: ClaimFacts): Quality {
+  const lacking = ({ window, stake }: Statement): boolean =>
+    window.partial || (stake.late?.contestedJoules ?? 0) > 0.05 * window.joules;
   if (!complete || claim.cutShort || kept.some(lacking)) return 'partial';
-  const brief = (one: Statement): boolean => claim.millis < 2 * (one.periodMillis || ASSUMED_PERIOD_MILLIS);
-  if (energy?.source === 'average_power' || kept.some(brief)) return 'estimated';
-  return claim.queuedMillis > 0.01 * claim.millis || kept.some((one) => one.shared) ? 'shared' : 'measured';
+  if (kept.some(({ window }) => window.coarse)) return 'estimated';
+  const shared = ({ window, stake, yieldedMillis }: Statement): boolean =>
+    window.busyBefore || yieldedMillis + (stake.late?.contendedMillis ?? 0) > 0.01 * claim.millis;
+  return claim.waitedMillis > 0.01 * claim.millis || kept.some(shared) ? 'shared' : 'measured';
 }
 
-/** Over several GPUs, energy, power and bytes add up and ratios are averaged. `kept` must not be empty. */
-export function combine(kept: readonly Statement[], complete: boolean, claim: ClaimFacts): Usage {
-  const energy = energyOf(kept);
-  const gpm = kept.every(hasGpm);
-  const smUtilization = mean(kept, gpm ? sm : busy);
-  const bytesPerSecond: Figure = (statement) => {
-    const share = dram(statement);
-    const peak = statement.account.device.peakBytesPerSecond;
-    return share === undefined || peak === undefined ? undefined : share * peak;
-  };
-  return {
-    uuids: kept.map(({ account }) => account.device.uuid),
-    energy,
-    gpuSeconds: (sum(kept, ({ millis }) => millis) ?? 0) / 1000,
+/**
+ * A claim keeps its shares of the GPUs that it was told, else of those that worked, else of all. Over several, energy,
+ * power and bytes add up and ratios are averaged.
+ */
+export function usageOf(
+  all: readonly Statement[],
+  claim: ClaimFacts,
+): { usage?: Usage; keptJoules: (one: Statement) => number } {
+  const read = all.filter(({ window }) => window.coveredMillis > 0);
+  const chosen = claim.keepsIdleGpus ? [] : working(read);
+  const kept = chosen.length > 0 ? chosen : read;
+  const powered = kept.filter(({ window }) => window.meanWatts !== undefined);
+  const keptJoules = (one: Statement): number => (powered.includes(one) ? joulesOf(one) : 0);
+  if (kept.length === 0) return { keptJoules };
+  if (kept.length > 1) kept.sort((a, b) => a.window.device.index - b.window.device.index);
+  // Its work may have run on a GPU that was not read, or on one that has no energy to add.
+  const complete = (chosen.length > 0 || read.length === all.length) && [0, kept.length].includes(powered.length);
+  const gpm = kept.every(({ window }) => window.sm !== undefined);
+  const smUtilization = mean(kept, ({ window }) => (gpm ? window.sm : window.busy));
+  const throttled = kept.some(({ window }) => window.throttleReasons.length > 0);
+  const usage: Usage = {
+    uuids: kept.map(({ window }) => window.device.uuid),
+    energy: powered.length > 0 ? energyOf(powered) : undefined,
+    gpuSeconds: (sum(kept, millisOf) ?? 0) / 1000,
+    waitedMillis: claim.waitedMillis,
     activitySource: smUtilization === undefined ? undefined : gpm ? 'gpm' : 'busy_time',
     smUtilization,
-    memoryUtilization: mean(kept, gpm ? dram : memoryBusy),
-    memoryBytesPerSecond: gpm ? sum(kept, bytesPerSecond) : undefined,
-    utilization: mean(kept, busy),
-    peakBytes: sum(kept, ({ peakBytes }) => peakBytes),
-    leastFreeBytes: extreme(kept, Math.min, ({ leastFreeBytes }) => leastFreeBytes),
-    peakCelsius: extreme(kept, Math.max, ({ peakCelsius }) => peakCelsius),
-    throttleReasons: kept.some(({ throttleReasons }) => throttleReasons.length > 0)
-      ? THROTTLE_REASONS.filter((reason) => kept.some(({ throttleReasons }) => throttleReasons.includes(reason)))
+    memoryUtilization: mean(kept, ({ window }) => (gpm ? window.dram : window.memoryBusy)),
+    memoryBytesPerSecond: gpm ? sum(kept, ({ window }) => window.dramBytesPerSecond) : undefined,
+    utilization: mean(kept, ({ window }) => window.busy),
+    peakBytes: sum(kept, ({ window }) => window.peakBytes),
+    leastFreeBytes: extreme(kept, Math.min, ({ window }) => window.leastFreeBytes),
+    peakCelsius: extreme(kept, Math.max, ({ window }) => window.peakCelsius),
+    throttleReasons: throttled
+      ? THROTTLE_REASONS.filter((reason) => kept.some(({ window }) => window.throttleReasons.includes(reason)))
       : [],
-    concurrency: 1 + (mean(kept, (one) => grown(one, Column.otherClaims) / coveredMillis(one)) ?? 0),
-    quality: qualityOf(kept, complete, claim, energy),
+    concurrency:
+      1 + (mean(kept, (one) => (one.otherClaims + (one.stake.late?.otherClaims ?? 0)) / one.window.coveredMillis) ?? 0),
+    quality: qualityOf(kept, complete, claim),
   };
+  return { usage, keptJoules };
 }

@@ -8,10 +8,14 @@ import {
   type TracerProvider,
 } from '@opentelemetry/api';
 import type { GpuUsage } from '../calls/attributes.ts';
+import { Calls } from '../calls/calls.ts';
+import { figuresOf, usageOfNode } from '../calls/figures.ts';
 import { serverDevices } from '../calls/router.ts';
+import type { SpanNode } from '../calls/span-node.ts';
 import { Engine } from '../engine/engine.ts';
 import type { GpuStatus } from '../engine/health.ts';
 import { realSurroundings, type Surroundings } from '../engine/sources.ts';
+import type { Clock } from '../model/clock.ts';
 import { PACKAGE_NAME, PACKAGE_VERSION } from '../model/package-info.ts';
 import { type Problem, problem, problemOf } from '../model/problems.ts';
 import { choosePoller } from '../poller/client/poller-choice.ts';
@@ -20,6 +24,7 @@ import { InferenceMetrics } from './metrics/inference-metrics.ts';
 import { ObservedMetrics } from './metrics/observed-metrics.ts';
 import { HeldSpans } from './sdk/held-spans.ts';
 import {
+  addAttributes,
   delegateOf,
   isNoopMeterProvider,
   onGlobalProviders,
@@ -27,9 +32,7 @@ import {
   registered,
   type SpanProcessorLike,
 } from './sdk/internals.ts';
-import { Settlement } from './sdk/settlement.ts';
 import { type SharedRuntime, shared } from './sdk/shared.ts';
-import type { SpanNode } from './sdk/span-node.ts';
 import { MEASUREMENT, Tracker } from './sdk/tracker.ts';
 import { attach, collectAfterHeldSpans } from './sdk/wiring.ts';
 import type { Settings } from './settings.ts';
@@ -49,12 +52,14 @@ function log({ code, message }: Problem): void {
 /** One registration: the engine, and everything that joins it to OpenTelemetry. A process has one at a time. */
 export class Runtime implements SharedRuntime {
   readonly settings: Settings;
-  readonly engine: Engine;
+  readonly engine: SharedRuntime['engine'];
   /** The provider that `withGpuSpan` uses, if it is not the global one. */
   tracerProvider: TracerProvider | undefined;
   readonly #heldSpans: HeldSpans;
   readonly #tracker: Tracker;
-  readonly #settlement: Settlement;
+  readonly #engine: Engine;
+  readonly #clock: Clock;
+  readonly #calls: Calls;
   readonly #inference: InferenceMetrics;
   readonly #observed: ObservedMetrics;
   #meterProvider: MeterProvider | undefined;
@@ -67,21 +72,36 @@ export class Runtime implements SharedRuntime {
   #stopped: Promise<void> | undefined;
 
   constructor(settings: Settings, surroundings: Surroundings = realSurroundings(settings, choosePoller(settings))) {
-    const warn = (warning: Problem): void => this.engine.health.warn(warning);
+    const warn = (warning: Problem): void => this.#engine.warn(warning);
     this.settings = settings;
-    this.engine = new Engine(
+    this.#engine = new Engine(
       { ...settings, serverDevices: serverDevices(settings.servers) },
       {
         onProblem: log,
-        beforeAdvance: () => this.#guarded(() => this.#tracker.reviewYoung()),
+        beforeAdvance: (time) => this.#guarded(() => this.#calls.review(time)),
       },
       surroundings,
     );
     this.#heldSpans = new HeldSpans(warn);
     this.#inference = new InferenceMetrics(settings, warn);
-    this.#observed = new ObservedMetrics(this.engine, settings);
-    this.#settlement = new Settlement(this.engine, settings, (...measured) => this.#inference.record(...measured));
-    this.#tracker = new Tracker(this.engine, settings, this.#settlement);
+    this.#observed = new ObservedMetrics(this.#engine, settings, () => this.#calls.active);
+    this.#clock = surroundings.clock;
+    const causeOfGapAt = (time: number): string | undefined => this.#engine.causeOfGapAt(time);
+    this.#calls = new Calls(this.#engine, settings, {
+      warn,
+      onCall: (call) => this.#inference.record(call),
+      onFigures(node) {
+        const figures = figuresOf(node, settings, causeOfGapAt);
+        if (figures) addAttributes(node.span, figures);
+      },
+    });
+    this.#tracker = new Tracker(this.#calls, surroundings.clock, () => this.#engine.expectAnswers());
+    this.engine = {
+      health: { warn },
+      ready: () => this.#engine.ready(),
+      onReading: (listener) => this.#engine.onReading(listener),
+      afterAnswers: (action, shuttingDown) => this.#afterOwnAnswers(action, shuttingDown),
+    };
   }
 
   get stopping(): boolean {
@@ -89,7 +109,8 @@ export class Runtime implements SharedRuntime {
   }
 
   start(): void {
-    const { settings, engine } = this;
+    const { settings } = this;
+    const engine = this.#engine;
     this.#previous = shared.runtime;
     void this.#previous?.stop().then(() => {
       this.#previous = undefined;
@@ -100,9 +121,9 @@ export class Runtime implements SharedRuntime {
     this.useProviders(settings);
     this.#guarded(() => {
       onGlobalProviders('runtime', () => shared.runtime?.useProviders({}));
-      if (settings.otlp) this.#otlp = startOtlp(settings.otlp, settings, (warning) => engine.health.warn(warning));
+      if (settings.otlp) this.#otlp = startOtlp(settings.otlp, settings, (warning) => engine.warn(warning));
     });
-    setTimeout(() => this.#lacksProviders() && engine.health.reportOnce(NO_PROVIDER), NO_PROVIDER_MILLIS).unref();
+    setTimeout(() => this.#lacksProviders() && engine.reportOnce(NO_PROVIDER), NO_PROVIDER_MILLIS).unref();
   }
 
   /** Takes up providers that are given, and otherwise the global ones. Those in the options always win. */
@@ -115,7 +136,7 @@ export class Runtime implements SharedRuntime {
       if (!tracing) return;
       this.#attached = true;
       if (!attach(tracing))
-        this.engine.health.warn(problem('cannot_attach', 'The tracer provider is not an SDK that is known'));
+        this.#engine.warn(problem('cannot_attach', 'The tracer provider is not an SDK that is known'));
     });
     this.#guarded(() => {
       const offered = this.settings.meterProvider ?? given.meterProvider;
@@ -131,15 +152,17 @@ export class Runtime implements SharedRuntime {
   }
 
   status(): GpuStatus {
-    const { status } = this.engine.health;
+    const status = this.#engine.status();
     if (this.#lacksProviders()) status.warnings.push({ ...NO_PROVIDER });
     return status;
   }
 
   needsDropped(parent: Context, name: string, kind: SpanKind, attributes: Attributes): boolean {
-    if (this.engine.health.state === 'unavailable') return false;
+    if (this.#engine.state === 'unavailable') return false;
     try {
-      return shared.startingExplicit || this.#tracker.needs(parent, name, kind, attributes);
+      // Any span may turn out to be the ancestor that names the tenant.
+      if (shared.startingExplicit || this.settings.metricAttributes.length > 0) return true;
+      return this.#tracker.needs(parent, name, kind, attributes);
     } catch (error) {
       this.#report(error);
       return false;
@@ -149,6 +172,7 @@ export class Runtime implements SharedRuntime {
   onStart(span: RecordedSpan, parent: Context, explicit: boolean): void {
     try {
       this.#tracker.start(span, parent, explicit);
+      if (this.#engine.state === 'unavailable') this.#calls.skipReview();
     } catch (error) {
       this.#report(error);
     }
@@ -174,14 +198,14 @@ export class Runtime implements SharedRuntime {
     try {
       value = await context.with(context.active().setValue(MEASUREMENT, measurement), work);
     } finally {
-      this.#guarded(() => this.#tracker.endNode(node));
+      this.#guarded(() => this.#tracker.endMeasurement(measurement));
     }
     if (!node.done) {
       await new Promise<void>((resolve) => {
         node.onDone = resolve;
       });
     }
-    return { value, usage: this.#settlement.usageOf(node) };
+    return { value, usage: usageOfNode(node, this.settings) };
   }
 
   /** Runs `action` once every span that has ended has been passed on. */
@@ -193,9 +217,14 @@ export class Runtime implements SharedRuntime {
 
   /** Runs `action` once every span that has ended is in the metrics. */
   afterAnswers(action: () => void, shuttingDown: boolean): void {
-    const own = (): void => this.engine.afterAnswers(action, shuttingDown);
+    const own = (): void => this.#afterOwnAnswers(action, shuttingDown);
     if (this.#previous) this.#previous.afterAnswers(own, shuttingDown);
     else own();
+  }
+
+  #afterOwnAnswers(action: () => void, shuttingDown: boolean): void {
+    if (shuttingDown) this.#calls.cutAbandoned(this.#clock.now());
+    this.#engine.afterAnswers(action);
   }
 
   stop(): Promise<void> {
@@ -214,12 +243,12 @@ export class Runtime implements SharedRuntime {
     process.off('exit', this.#onExit);
     this.#observed.useMeter(undefined);
     if (shared.runtime === this) shared.runtime = undefined;
-    await this.engine.stop();
+    await this.#engine.stop();
   }
 
   readonly #onExit = (): void => {
     this.#exiting = true;
-    this.#guarded(() => this.engine.exit());
+    this.#guarded(() => this.#engine.exit());
     this.#heldSpans.handOver();
   };
 
@@ -236,6 +265,6 @@ export class Runtime implements SharedRuntime {
   }
 
   #report(error: unknown): void {
-    this.engine.health.warn(problemOf(error, 'internal_error'));
+    this.#engine.warn(problemOf(error, 'internal_error'));
   }
 }

@@ -1,10 +1,12 @@
 // The format of recording.jsonl. docs/cli.md describes it for other programs.
 
+import type { Server } from '../calls/router.ts';
+import type { Attributes, SpanRecord } from '../calls/span.ts';
 import type { Problem } from '../model/problems.ts';
 import type { DeviceInfo } from '../model/reading.ts';
 
 export const RECORDING_FORMAT = 'otel-gpu-recording';
-export const RECORDING_VERSION = 1;
+export const RECORDING_VERSION = 2;
 export const RECORDING_FILE = 'recording.jsonl';
 /** Names the run's folder to the command and all its children. */
 export const RUN_DIR_VARIABLE = 'OTEL_GPU_RUN_DIR';
@@ -24,16 +26,47 @@ export interface Header {
 
 export type Phase = 'baseline' | 'command' | 'cooldown' | 'end';
 
-/** `request` is an HTTP request made by a span that is GPU work. */
+/** What version 1 kept in place of a span's kind and attributes. `request` is an HTTP request of GPU work. */
 export type SpanRole = 'inference' | 'request' | 'other';
+
+interface SpanFacts {
+  time: number;
+  id: string;
+  name: string;
+  attributes?: Attributes;
+  role?: SpanRole;
+}
+
+type SpanNote =
+  | ({ type: 'span'; parent?: string; kind?: number; marked?: boolean } & SpanFacts)
+  | ({ type: 'span_end'; tokens?: number } & SpanFacts);
 
 export type Note =
   | { type: 'device'; time: number; device: DeviceInfo }
   | { type: 'phase'; time: number; phase: Phase; exitCode?: number }
   | { type: 'warning'; time: number; warning: Problem }
   | { type: 'mark'; time: number; name: string }
-  | { type: 'span'; time: number; id: string; parent?: string; name: string; role: SpanRole }
-  | { type: 'span_end'; time: number; id: string; name: string; role: SpanRole; tokens?: number };
+  | { type: 'servers'; time: number; servers: Server[] }
+  | SpanNote;
+
+/** A span as the calls read it, from the note of its start, or from that of its end and what its start gave. */
+export function recordOf(
+  note: SpanNote,
+  started?: { record: SpanRecord; marked: boolean },
+): { record: SpanRecord; marked: boolean } {
+  const {
+    kind = started?.record.kind ?? 0,
+    marked = started?.marked ?? false,
+    tokens,
+  } = note as { kind?: number; marked?: boolean; tokens?: number };
+  const attributes =
+    tokens === undefined ? (note.attributes ?? {}) : { ...note.attributes, 'gen_ai.usage.output_tokens': tokens };
+  // A role has already taken the name into account.
+  return {
+    record: { name: note.role ? '' : String(note.name), kind, attributes },
+    marked: note.role ? note.role === 'inference' : marked,
+  };
+}
 
 export function lineOf(record: Header | Note): string {
   return `${JSON.stringify(record)}\n`;

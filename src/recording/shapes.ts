@@ -41,7 +41,12 @@ const list =
 const DEVICE = { index: number, uuid: text, name: text };
 const PROBLEM = fields({ code: text, message: text });
 const ABOUT = { startedAt: text, command: list(text), label: optional(text), parameters: each(text), simulated: flag };
-const SPAN = { id: text, role: oneOf('inference', 'request', 'other') };
+const SERVER = fields({
+  address: optional(fields({ host: text, port: optional(number) })),
+  model: optional(text),
+  maxConcurrent: optional(number),
+});
+const SPAN = { id: text, role: optional(oneOf('inference', 'request', 'other')), attributes: optional(fields({})) };
 const FIGURE_FIELDS: Record<Exclude<keyof Stage, 'name' | 'inference'>, Shape> = {
   seconds: number,
   count: optional(number),
@@ -72,7 +77,8 @@ const NOTES: Record<Note['type'], Shape> = {
   phase: fields({ phase: oneOf('baseline', 'command', 'cooldown', 'end'), exitCode: optional(number) }),
   warning: fields({ warning: PROBLEM }),
   mark: fields({ name: text }),
-  span: fields({ ...SPAN, parent: optional(text) }),
+  span: fields({ ...SPAN, parent: optional(text), kind: optional(number), marked: optional(flag) }),
+  servers: fields({ servers: list(SERVER) }),
   span_end: fields({ ...SPAN, tokens: optional(number) }),
 };
 const anyNote = fields({ type: oneOf(...Object.keys(NOTES)), time: number });

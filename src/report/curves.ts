@@ -2,7 +2,6 @@ import type { Device, Reading, Timing } from '../model/reading.ts';
 import { memoryActivityOf, smActivityOf, wattsOf } from '../model/sensor-choice.ts';
 import type { Band, Curves, GpuCurves, Point } from '../recording/run.ts';
 import type { Replay } from './replay.ts';
-import { subtreeJoulesOf } from './summary.ts';
 
 const BUCKETS = 1000;
 const MAX_BANDS = 2000;
@@ -93,18 +92,17 @@ export class CurveCollector {
   }
 
   finish(replay: Replay): Curves {
-    const subtrees = subtreeJoulesOf(replay);
     const bands = [...replay.occurrences]
       .sort(([a], [b]) => b.end - b.start - (a.end - a.start))
       .slice(0, MAX_BANDS)
       .map(
-        ([occurrence, { usage }]): Band => ({
+        ([occurrence, { usage, subtreeJoules }]): Band => ({
           name: occurrence.name,
           from: (occurrence.start - this.#origin) / 1000,
           to: (occurrence.end - this.#origin) / 1000,
           innermost: !occurrence.hasChildren,
           meanWatts: usage?.energy?.meanWatts,
-          joules: subtrees.get(occurrence),
+          joules: subtreeJoules,
         }),
       );
     const gpus = this.#gpus.map(({ device, curves }) => ({

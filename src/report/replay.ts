@@ -1,8 +1,11 @@
+import { Calls } from '../calls/calls.ts';
+import { stepsOf } from '../calls/finished-spans.ts';
+import { type Book, SHORTEST_MILLIS } from '../calls/nesting.ts';
+import type { SpanNode } from '../calls/span-node.ts';
 import { gapMillisFor } from '../engine/engine.ts';
-import { SHORTEST_MILLIS } from '../ledger/claims.ts';
-import { type Entry, Ledger } from '../ledger/ledger.ts';
-import { FIRM, type Seat, STALE, TENTATIVE } from '../ledger/terms.ts';
+import { Ledger, type UsageReceiver } from '../ledger/ledger.ts';
 import type { Usage } from '../ledger/usage.ts';
+import { TENTATIVE } from '../model/ranks.ts';
 import { ENERGY_SOURCES, type Reading } from '../model/reading.ts';
 import { eachReading, type Recording } from '../recording/reader.ts';
 import { type Occurrence, occurrencesOf, type Phases, phasesOf } from './occurrences.ts';
@@ -13,6 +16,10 @@ export interface Measured {
   usage?: Usage;
   /** Over the GPUs that were busy, so that idle ones do not dilute its activity. */
   activity?: Usage;
+  /** With the stages inside it. */
+  subtreeJoules?: number;
+  /** Its tokens repeat those of a call inside it. */
+  repeatsTokens?: boolean;
   memoryAtStart?: number;
 }
 
@@ -21,33 +28,32 @@ export interface Replay {
   /** The command's times, or the whole recording's if it had none. */
   from: number;
   to: number;
+  /** In order of start. */
   occurrences: Map<Occurrence, Measured>;
   /** Its own share is what no stage took. */
   whole: Measured;
   baseline: Measured;
-  ledger: Ledger;
 }
 
 /** @param stage the innermost stage that started last, or the phase. */
 export type SampleListener = (reading: Reading, gpu: number, stage: string) => void;
 
+/** A profile is of whole GPUs, busy or not. Group 0 would keep the busy ones. */
 const ALL_GPUS = 1;
 /** Readings of different GPUs are written a little out of order. */
 const DISORDER_MILLIS = 400;
 const ADVANCE_EVERY_MILLIS = 1000;
 
-/**
- * Stages that are not GPU work take only what no GPU work does, and the run itself only what no stage does. Unlike
- * an application's spans, none is taken to have leaked however long it lasts, since the recording shows its end.
- */
-function seatOf(occurrence: Occurrence | undefined): Seat {
-  if (!occurrence) return { rank: TENTATIVE, group: ALL_GPUS };
-  let inference = false;
-  for (let at: Occurrence | undefined = occurrence; at && !inference; at = at.parent) inference = at.inference;
-  return { rank: inference ? FIRM : STALE, group: ALL_GPUS };
+function onAllGpus(ledger: Ledger): Book {
+  return {
+    open: (start) => ledger.open(start),
+    set: (claim, date, terms) => ledger.set(claim, date, terms && { ...terms, group: ALL_GPUS }),
+    request: (claim, end, ending, receive) => ledger.request(claim, end, ending, receive),
+    quietStretch: () => ledger.quietStretch(ALL_GPUS),
+  };
 }
 
-/** Puts a recording through the library's own timeline and ledger. */
+/** Puts a recording through the library's own calls and ledger. */
 export function replay(recording: Recording, onSample: SampleListener): Replay {
   const { header, devices, notes } = recording;
   const phases = phasesOf(notes);
@@ -59,70 +65,80 @@ export function replay(recording: Recording, onSample: SampleListener): Replay {
   );
   const claimable = devices.filter(({ migEnabled }) => !migEnabled).map(({ uuid }) => uuid);
   ledger.setDevices(devices, [claimable, claimable]);
-  const result: Replay = { phases, from, to, occurrences: new Map(), whole: {}, baseline: {}, ledger };
+  const servers = notes.flatMap((note) => (note.type === 'servers' ? note.servers : []));
+  const calls = new Calls(
+    onAllGpus(ledger),
+    { spans: 'inference', servers, metricAttributes: [], simulate: false, stages: true, isOwnHost: () => false },
+    { warn() {} },
+  );
+  const result: Replay = { phases, from, to, occurrences: new Map(), whole: {}, baseline: {} };
   const memory = devices.map((): number | undefined => undefined);
-  const open = new Map<Occurrence | undefined, Entry>();
-  const openInside = new Map<Occurrence | undefined, number>();
-  const actions: { time: number; act(): void }[] = [];
 
-  const watch = (start: number, end: number, receive: (usage: Usage | undefined) => void): void =>
-    ledger.request(ledger.open(start), { end, kind: 'close', receive });
-  /** A stage gives way while any stage inside it is open. */
-  const countInside = (occurrence: Occurrence | undefined, time: number, change: 1 | -1): void => {
-    for (let above = occurrence?.parent; above; above = above.parent) {
-      const before = openInside.get(above) ?? 0;
-      openInside.set(above, before + change);
-      const entry = open.get(above);
-      if (entry && (before === 0 || before + change === 0))
-        ledger.seat(entry, time, before ? seatOf(above) : undefined);
-    }
+  /** With the lowest rank it takes what nothing else does; it is `held` for that, or else only looked at. */
+  const watch = (start: number, end: number, group: number, held: boolean, receive: UsageReceiver): void => {
+    const claim = ledger.open(start);
+    ledger.set(claim, start, { rank: TENTATIVE, group });
+    ledger.set(claim, held ? end : start, undefined);
+    ledger.request(claim, end, 'close', receive);
   };
-  const measure = (measured: Measured, start: number, end: number, occurrence?: Occurrence): void => {
-    const begin = (): void => {
-      measured.memoryAtStart = memory.reduce(
-        (sum, bytes) => (bytes === undefined ? sum : (sum ?? 0) + bytes),
-        undefined,
-      );
-      const entry = ledger.open(start);
-      open.set(occurrence, entry);
-      ledger.seat(entry, start, openInside.get(occurrence) ? undefined : seatOf(occurrence));
-      countInside(occurrence, start, 1);
-      if (claimable.length > 1) watch(start, end, (usage) => Object.assign(measured, { activity: usage }));
+  const begin = (measured: Measured, start: number, end: number): void => {
+    measured.memoryAtStart = memory.reduce((sum, bytes) => (bytes === undefined ? sum : (sum ?? 0) + bytes), undefined);
+    if (claimable.length > 1) watch(start, end, 0, false, (activity) => Object.assign(measured, { activity }));
+  };
+  const finish = (measured: Measured, usage: Usage | undefined): void => {
+    measured.usage = usage;
+    if (claimable.length === 1) measured.activity = usage;
+  };
+
+  const open = new Map<Occurrence | undefined, SpanNode>();
+  const stages = new Set<Occurrence>();
+  const startStage = (occurrence: Occurrence): void => {
+    const { record, parent, start, end, marked, ended } = occurrence;
+    const node = calls.start(record, open.get(parent), start, marked, ended);
+    open.set(occurrence, node);
+    if (!node.work) return;
+    const measured: Measured = {};
+    result.occurrences.set(occurrence, measured);
+    stages.add(occurrence);
+    if (parent) parent.hasChildren = true;
+    begin(measured, start, end);
+    node.onDone = () => {
+      finish(measured, node.work?.usage);
+      measured.subtreeJoules = node.subtree?.joules;
+      measured.repeatsTokens = node.work?.tokensBelow;
+      occurrence.inference = node.work?.local;
     };
-    const receive = (usage: Usage | undefined): void => {
-      measured.usage = usage;
-      if (claimable.length === 1) measured.activity = usage;
-    };
-    const finish = (): void => {
-      const entry = open.get(occurrence);
-      if (entry) ledger.request(entry, { end, kind: 'close', receive });
-      open.delete(occurrence);
-      countInside(occurrence, end, -1);
-    };
-    actions.push({ time: start, act: begin }, { time: end, act: finish });
+  };
+  const endStage = (occurrence: Occurrence, time: number): void => {
+    const node = open.get(occurrence);
+    if (node) calls.end(node, time);
+    open.delete(occurrence);
+    stages.delete(occurrence);
   };
 
   if (phases.baseline !== undefined && from - phases.baseline > 100) {
     // The last sensor interval before the command may hold some of its work.
     const end = Math.max(from - 250, (from + phases.baseline) / 2);
-    const entry = ledger.open(phases.baseline);
-    entry.group = ALL_GPUS;
-    ledger.request(entry, { end, kind: 'close', receive: (usage) => Object.assign(result.baseline, { usage }) });
+    watch(phases.baseline, end, ALL_GPUS, false, (usage) => finish(result.baseline, usage));
   }
-  measure(result.whole, from, Math.max(from + SHORTEST_MILLIS, to));
-  for (const occurrence of occurrencesOf(notes, from, to)) {
-    const measured = {};
-    result.occurrences.set(occurrence, measured);
-    measure(measured, occurrence.start, Math.max(occurrence.start + SHORTEST_MILLIS, occurrence.end), occurrence);
-  }
-  actions.sort((a, b) => a.time - b.time);
-
-  let next = 0;
+  const wholeEnd = Math.max(from + SHORTEST_MILLIS, to);
+  const steps = stepsOf(occurrencesOf(notes, from, to));
+  let next = -1;
   let stage = '(baseline)';
   const actUntil = (time: number): void => {
+    if (time < from) return;
     const first = next;
-    for (let action = actions[next]; action && action.time <= time; action = actions[++next]) action.act();
-    if (next > first) stage = time >= to ? '(cool-down)' : ([...open.keys()].at(-1)?.name ?? '');
+    if (next < 0) {
+      next = 0;
+      begin(result.whole, from, wholeEnd);
+      watch(from, wholeEnd, ALL_GPUS, true, (usage) => finish(result.whole, usage));
+    }
+    for (let step = steps[next]; step && step.time <= time; step = steps[++next]) {
+      if (step.starts) startStage(step.span);
+      else endStage(step.span, step.time);
+    }
+    if (time >= to) stage = '(cool-down)';
+    else if (next > first) stage = [...stages].at(-1)?.name ?? '';
   };
   let advancedAt = header.time;
   eachReading(recording, (reading, gpu) => {
@@ -132,7 +148,8 @@ export function replay(recording: Recording, onSample: SampleListener): Replay {
     onSample(reading, gpu, stage);
     if (reading.time - advancedAt < ADVANCE_EVERY_MILLIS) return;
     advancedAt = reading.time;
-    ledger.advance(reading.time - DISORDER_MILLIS, reading.time - 3000);
+    calls.review(reading.time);
+    ledger.advance(reading.time - DISORDER_MILLIS, reading.time - 3000, reading.time);
   });
   actUntil(Infinity);
   ledger.advance(to + 5000, to + 5000);

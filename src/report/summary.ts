@@ -6,7 +6,7 @@ import type { Occurrence } from './occurrences.ts';
 import type { Measured, Replay } from './replay.ts';
 
 /** One occurrence, or the whole run, with what was found for it. */
-interface Part extends Measured {
+interface Part extends Omit<Measured, 'subtreeJoules'> {
   seconds: number;
   joules: number | undefined;
   subtreeJoules: number | undefined;
@@ -41,6 +41,7 @@ function figuresOf(parts: readonly Part[]): Figures {
     );
   const counted = parts.filter(({ tokens }) => tokens !== undefined);
   const tokens = sum(counted, (part) => part.tokens);
+  const priced = counted.filter(({ subtreeJoules }) => subtreeJoules);
   const growth: Figure = ({ usage, memoryAtStart }) =>
     usage?.peakBytes === undefined || memoryAtStart === undefined
       ? undefined
@@ -62,8 +63,8 @@ function figuresOf(parts: readonly Part[]): Figures {
       sum(counted, ({ seconds }) => seconds),
     ),
     joulesPerToken: over(
-      sum(counted, ({ subtreeJoules }) => subtreeJoules),
-      tokens,
+      sum(priced, ({ subtreeJoules }) => subtreeJoules),
+      sum(priced, (part) => part.tokens),
     ),
     memoryBytesPerToken: over(sum(counted, growth), tokens),
   };
@@ -80,32 +81,13 @@ function coveredSeconds(occurrences: readonly Occurrence[]): number {
   return millis / 1000;
 }
 
-/** Each occurrence's share with those of the stages inside it. */
-export function subtreeJoulesOf({ occurrences }: Replay): Map<Occurrence, number> {
-  const totals = new Map<Occurrence, number>();
-  for (const [occurrence, { usage }] of occurrences) {
-    if (!usage?.energy) continue;
-    for (let at: Occurrence | undefined = occurrence; at; at = at.parent)
-      totals.set(at, (totals.get(at) ?? 0) + usage.energy.joules);
-  }
-  return totals;
-}
-
-/** Spans that wrap a model call repeat its tokens, so only the innermost count. */
-function totalTokens(occurrences: readonly Occurrence[]): number | undefined {
-  const counted = new Set(occurrences.filter(({ tokens }) => tokens !== undefined));
-  for (const { parent } of [...counted]) for (let at = parent; at; at = at.parent) counted.delete(at);
-  return sum([...counted], ({ tokens }) => tokens);
-}
-
 export function summarize({ header, devices, notes }: Recording, replay: Replay): Omit<Run, 'warnings'> {
   const { phases, whole, baseline, from, to } = replay;
   const all = [...replay.occurrences.keys()];
-  const subtrees = subtreeJoulesOf(replay);
   const idleWatts = baseline.usage?.energy?.meanWatts;
   const aboveIdle = (usage: Usage | undefined): number | undefined =>
     usage?.energy && idleWatts !== undefined
-      ? Math.max(0, usage.energy.joules - (idleWatts * usage.gpuSeconds) / usage.uuids.length)
+      ? Math.max(0, usage.energy.joules - (idleWatts * (usage.gpuSeconds ?? 0)) / usage.uuids.length)
       : usage?.energy?.aboveIdleJoules;
   const partOf = (occurrence: Occurrence): Part => {
     const measured = replay.occurrences.get(occurrence);
@@ -113,7 +95,7 @@ export function summarize({ header, devices, notes }: Recording, replay: Replay)
       ...measured,
       seconds: Math.max(0, occurrence.end - occurrence.start) / 1000,
       joules: measured?.usage?.energy?.joules,
-      subtreeJoules: subtrees.get(occurrence),
+      subtreeJoules: measured?.subtreeJoules,
       aboveIdleJoules: aboveIdle(measured?.usage),
       tokens: occurrence.tokens,
     };
@@ -147,6 +129,9 @@ export function summarize({ header, devices, notes }: Recording, replay: Replay)
     energy && idleWatts !== undefined
       ? Math.max(0, energy.windowJoules * (1 - idleWatts / energy.meanWatts))
       : sum([whole, ...replay.occurrences.values()], ({ usage }) => aboveIdle(usage));
+  const tokens = sum([...replay.occurrences], ([{ tokens }, { repeatsTokens }]) =>
+    repeatsTokens ? undefined : tokens,
+  );
   const ended = notes.find((note) => note.type === 'phase' && note.exitCode !== undefined);
   return {
     format: RUN_FORMAT,
@@ -166,7 +151,7 @@ export function summarize({ header, devices, notes }: Recording, replay: Replay)
       watts: idleWatts,
       utilization: baseline.usage.utilization,
     },
-    total: figuresOf([{ ...whole, seconds, joules, subtreeJoules: joules, aboveIdleJoules, tokens: totalTokens(all) }]),
+    total: figuresOf([{ ...whole, seconds, joules, subtreeJoules: joules, aboveIdleJoules, tokens }]),
     outside: { seconds: Math.max(0, seconds - coveredSeconds(all)), joules: energy?.joules },
     stages,
   };

@@ -4,6 +4,8 @@ export interface Work {
   state: 'working' | 'in_flight' | 'paused' | 'tentative';
   orphaned?: boolean;
   group: number;
+  server?: string;
+  weight?: number;
   queue?: { key: string; limit: number };
 }
 
@@ -34,28 +36,35 @@ function claimAt(span: Span, spans: Span[], time: number) {
   const usesGpu = (other: Span) => ['working', 'in_flight'].includes(workAt(other, time)?.state);
   if (!work || work.state === 'paused' || spans.some((other) => isAbove(span, other) && usesGpu(other))) return;
   const rank = work.state === 'tentative' ? 2 : work.state === 'working' && work.orphaned ? 1 : 0;
-  return { ...work, span, rank, queue: rank === 0 ? work.queue : undefined };
+  if (rank > 0) return { span, rank, group: work.group, weight: 1 };
+  return { ...work, span, rank, weight: work.server ? (work.weight ?? 1) : 1 };
 }
 
-/** Each span's joules. */
-export function splitSlowly(spans: Span[], machine: Machine): number[] {
+/** Each span's joules. `onShare` hears of each millisecond's. */
+export function splitSlowly(spans: Span[], machine: Machine, onShare?): number[] {
   const joules = spans.map(() => 0);
   let arrivals = [];
   for (let time = 0; time < Math.max(...spans.map(({ end }) => end)); time++) {
     const claims = spans.flatMap((span) => claimAt(span, spans, time) ?? []);
-    const place = ({ span, queue, group }) => `${spans.indexOf(span)} ${queue.key} ${group}`;
+    const place = ({ span, queue }) => `${spans.indexOf(span)} ${queue.key}`;
     const places = claims.filter(({ queue }) => queue).map(place);
     arrivals = [...new Set([...arrivals.filter((one) => places.includes(one)), ...places])];
     const waits = (claim) => {
       const line = claims.filter(({ queue }) => queue?.key === claim.queue.key).map(place);
       return arrivals.filter((one) => line.includes(one)).indexOf(place(claim)) >= claim.queue.limit;
     };
-    const running = claims.filter((claim) => !claim.queue || !waits(claim));
+    const ranked = claims.map((claim) => (claim.queue && waits(claim) ? { ...claim, rank: 1 } : claim));
 
     for (const gpu of new Set(machine.groups.flat())) {
-      const present = running.filter(({ group }) => machine.groups[group].includes(gpu));
+      const present = ranked.filter(({ group }) => machine.groups[group].includes(gpu));
       const best = present.filter(({ rank }) => present.every((other) => other.rank >= rank));
-      for (const { span } of best) joules[spans.indexOf(span)] += (machine.watts(gpu, time) ?? 0) / 1000 / best.length;
+      for (const { span, server, weight } of best) {
+        const batch = best.filter((other) => other.server === server);
+        const batchJoules = (((machine.watts(gpu, time) ?? 0) / 1000) * batch.length) / best.length;
+        const own = (batchJoules * weight) / batch.reduce((sum, other) => sum + other.weight, 0);
+        joules[spans.indexOf(span)] += own;
+        onShare?.(gpu, time, spans.indexOf(span), own);
+      }
     }
   }
   return joules;

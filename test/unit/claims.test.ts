@@ -1,15 +1,16 @@
 import { expect, test } from 'vitest';
 import { deviceAt } from '../../bench/virtual/run.ts';
-import { Claims, MAX_OLD_CLAIMS, MAX_OPEN_CLAIMS, STALE_AFTER_MILLIS, WORKING } from '../../src/ledger/claims.ts';
+import { MAX_OLD_CLAIMS, Nesting, STALE_AFTER_MILLIS, WORKING } from '../../src/calls/nesting.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
-import { HISTORY_MILLIS } from '../../src/ledger/totals.ts';
+import { MAX_OPEN_CLAIMS } from '../../src/poller/protocol/messages.ts';
+import { HISTORY_MILLIS } from '../../src/sensing/totals.ts';
 
 /** A card at a steady 100 W, so that a joule is 10 ms of sole use. */
 function steadyCard() {
   const ledger = new Ledger({ sources: ['instant_power'], gapMillis: 2000 }, 0);
   ledger.setDevices([deviceAt(0)], [['GPU-0']]);
   const limits = [];
-  const claims = new Claims(ledger, { onLimit: (what) => limits.push(what) });
+  const claims = new Nesting(ledger, (what) => limits.push(what));
   let time = 0;
   const runTo = (until) => {
     for (; time <= until; time += 500) {
@@ -77,12 +78,13 @@ test('a backdated claim takes what nobody took, once, as far back as history goe
     [0, 1000],
     [now - 5000, now - 3000],
     [now - 5000, now - 3000],
-  ].map(([start, end]) => {
+  ].map(([start, end], index) => {
+    runTo(now + 1500 * index);
     const one = open(start);
     one.close(end);
     return one;
   });
-  runTo(now + 1000);
+  runTo(now + 5000);
   expect(spans.map(({ usage }) => usage?.quality)).toEqual([undefined, 'measured', 'partial']);
   expect(spans.slice(1).map(({ joules }) => joules)).toEqual([200, 0]);
 });

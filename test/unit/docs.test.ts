@@ -40,7 +40,7 @@ test('options.md has each option, with its variable and default', () => {
 });
 
 test('attributes.md has each attribute that a span can get', () => {
-  const source = read('src/calls/attributes.ts') + read('src/otel/sdk/settlement.ts');
+  const source = read('src/calls/attributes.ts') + read('src/calls/figures.ts');
   const inCode = new Set(source.match(/(?<=')gpu\.[a-z_.]+(?=')/g));
   expect(
     rows('attributes.md', 'attribute')
@@ -84,15 +84,15 @@ const BOUNDS = {
   "wait for a span's readings": 'engine/engine.ts HOLD_MILLIS',
   'wait for a full processor queue': 'otel/sdk/pacer.ts STALL_MILLIS',
   'pacing of held spans at shutdown': 'otel/sdk/held-spans.ts SHUTDOWN_PACING_MILLIS',
-  'open measured spans': 'ledger/claims.ts MAX_OPEN_CLAIMS',
-  'age of a span that shares equally': 'ledger/claims.ts STALE_AFTER_MILLIS',
-  'the same, with a request in flight': 'ledger/claims.ts IN_FLIGHT_STALE_AFTER_MILLIS',
-  'measured spans open for over 10 min': 'ledger/claims.ts MAX_OLD_CLAIMS',
+  'open measured spans': 'poller/protocol/messages.ts MAX_OPEN_CLAIMS',
+  'age of a span that shares equally': 'calls/nesting.ts STALE_AFTER_MILLIS',
+  'the same, with a request in flight': 'calls/nesting.ts IN_FLIGHT_STALE_AFTER_MILLIS',
+  'measured spans open for over 10 min': 'calls/nesting.ts MAX_OLD_CLAIMS',
   'span starts and ends in one turn of the event loop': 'engine/engine.ts MAX_BACKLOG',
-  'spans looked at again after one poll': 'otel/sdk/tracker.ts MAX_YOUNG',
-  'open model calls watched for a late address': 'otel/sdk/tracker.ts MAX_UNPLACED',
+  'spans looked at again after one poll': 'calls/calls.ts MAX_YOUNG',
+  'open model calls watched for a late address': 'calls/calls.ts MAX_UNPLACED',
   'open roots of unsampled traces': 'otel/sdk/tracker.ts MAX_DROPPED_ROOTS',
-  'backdating of a span': 'ledger/totals.ts HISTORY_MILLIS',
+  'backdating of a span': 'sensing/totals.ts HISTORY_MILLIS',
   'models in metrics': 'otel/metrics/inference-metrics.ts MAX_MODELS',
   'values of each metricAttributes key': 'otel/metrics/inference-metrics.ts MAX_ATTRIBUTE_VALUES',
   'length of such a model or value': 'otel/metrics/labels.ts MAX_LABEL_LENGTH',

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { simulatedCard } from '../../bench/virtual/card.ts';
 import { seeded } from '../../bench/virtual/random.ts';
 import { deviceAt, sensorsOf } from '../../bench/virtual/run.ts';
-import { Claims } from '../../src/ledger/claims.ts';
+import { Nesting } from '../../src/calls/nesting.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import { ENERGY_SOURCES } from '../../src/model/reading.ts';
 import { SensorReader } from '../../src/sensing/sensor-reader.ts';
@@ -15,6 +15,8 @@ const terms = fc.record({
   state: fc.constantFrom('working', 'working', 'in_flight', 'paused', 'tentative'),
   group: fc.constantFrom(0, 0, 1),
   queue: fc.constantFrom(undefined, { key: 'a', limit: 1 }, { key: 'b', limit: 2 }),
+  server: fc.constantFrom(undefined, 'x', 'y'),
+  weight: fc.constantFrom(1, 40),
   orphaned: fc.boolean(),
 });
 const span = fc.record({
@@ -47,7 +49,7 @@ function play({ seed, spans, gaps, card }) {
   const readers = cards.map((one, at) => new SensorReader(devices[at], sensorsOf(one, clock), () => clock.time));
   const ledger = new Ledger({ sources: ENERGY_SOURCES, gapMillis: 1075 }, 0);
   ledger.setDevices(devices, [['GPU-0', 'GPU-1'], ['GPU-1']]);
-  const claims = new Claims(ledger);
+  const claims = new Nesting(ledger);
   const opened = [];
   const answers = [];
   const looks = [];
@@ -71,7 +73,7 @@ function play({ seed, spans, gaps, card }) {
   for (; clock.time < END; clock.time += random(15, 70)) {
     const gap = gaps.find(({ from, millis }) => clock.time >= from && clock.time < from + millis);
     if (!gap) for (const reader of readers) ledger.addReading(reader.sample(ENERGY_SOURCES));
-    else if (gap.noticed) ledger.interrupt();
+    else if (gap.noticed) for (const { integrals } of ledger.accounts.values()) integrals.timeline.interrupt();
     while (actions[0]?.[0] <= clock.time) {
       const [at, act] = actions.shift();
       act(at);
@@ -95,7 +97,7 @@ test('every claim is answered once, and shares plus unattributed energy equal th
     const accounts = [...ledger.accounts.values()];
     const shares = sum(answers.map(({ usage }) => usage?.energy?.joules ?? 0));
     const unattributed = sum(accounts.map((account) => account.unattributedJoules));
-    expect(shares + unattributed).toBeCloseTo(sum(accounts.map((account) => account.joules)), 5);
+    expect(shares + unattributed).toBeCloseTo(sum(accounts.map((account) => account.integrals.joules)), 5);
   });
 });
 
@@ -116,6 +118,6 @@ test("with no gap, the device's total is what the card really drew", () => {
   check(({ ledger, cards }, { gaps, card }) => {
     if (gaps.length > 0 || card.has !== 'counter') return;
     const account = ledger.accounts.get('GPU-0');
-    expect(Math.abs(account.joules / cards[0].trueJoules(0, account.integrals.time) - 1)).toBeLessThan(0.1);
+    expect(Math.abs(account.integrals.joules / cards[0].trueJoules(0, account.integrals.time) - 1)).toBeLessThan(0.1);
   });
 });

@@ -1,93 +1,63 @@
 import { expect, test } from 'vitest';
-import { seeded } from '../../bench/virtual/random.ts';
 import { deviceAt } from '../../bench/virtual/run.ts';
-import { Claims } from '../../src/ledger/claims.ts';
+import { Nesting } from '../../src/calls/nesting.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
+import { ClaimSender } from '../../src/poller/client/claim-sender.ts';
 import { HostClaims } from '../../src/poller/server/host-claims.ts';
-import { type Span, splitSlowly } from '../support/oracle.ts';
+import { splitSlowly } from '../support/oracle.ts';
+import { END, POLL_MILLIS, randomWorld } from '../support/random-world.ts';
 
-const POLL_MILLIS = 50;
-const END = 2400;
-const GROUPS = [[0, 1, 2], [0], [1, 2], [0, 1]];
-const QUEUES = [undefined, undefined, { key: 'a', limit: 1 }, { key: 'b', limit: 2 }];
+const SEEDS = 60;
 
-/** No two things happen in the same millisecond, so a queue has one right order. Odd times lie on the poller's grid. */
-function randomWorld(seed: number, processes: number) {
-  const random = seeded(seed);
-  const pick = (choices) => choices[Math.floor(random(0, choices.length))];
-  const used = new Set();
-  const moment = (from: number, to: number) => {
-    let time = 2 * Math.floor(random(from, to) / 2) + 1;
-    while (used.has(time) || time <= from) time += 2;
-    used.add(time);
-    return time;
-  };
-  const spans: (Span & { process: number })[] = [];
-  for (const start of Array.from({ length: random(1, 13) }, () => moment(100, 1200)).sort((a, b) => a - b)) {
-    const group = pick([1, 2, 3]);
-    const work = () => ({
-      state: pick(['working', 'working', 'in_flight', 'in_flight', 'paused', 'tentative']),
-      orphaned: random() < 0.2,
-      queue: pick(QUEUES),
-      group,
-    });
-    const changes = [{ time: start, work: work() }];
-    while (random() < 0.4 && changes.length < 3) {
-      changes.push({ time: moment(changes.at(-1).time, changes.at(-1).time + 200), work: work() });
-    }
-    const parent = random() < 0.4 ? pick(spans) : undefined;
-    const end = moment(changes.at(-1).time, changes.at(-1).time + pick([10, 600]));
-    // Two ancestors that resumed in one millisecond would have no order in a queue.
-    if (parent) for (const change of parent.changes) change.work.queue = undefined;
-    spans.push({ start, end, changes, parent, process: parent?.process ?? Math.floor(random(0, processes)) });
-  }
-  const levels = GROUPS[0].map(() => Array.from({ length: END / POLL_MILLIS + 1 }, () => random(60, 400)));
-  const gapFrom = random() < 0.3 ? POLL_MILLIS * Math.floor(random(4, 30)) : Infinity;
-  // The first interval after a gap has no power limit to go by, so it is given no excess that could be moved.
-  if (gapFrom < END) for (const own of levels) own[gapFrom / POLL_MILLIS + 7] = 60;
-  const polled = (time: number) => time <= gapFrom || time >= gapFrom + 6 * POLL_MILLIS;
-  const watts = (gpu: number, time: number) => {
-    const from = Math.floor(time / POLL_MILLIS) * POLL_MILLIS;
-    return polled(from) && polled(from + POLL_MILLIS) ? levels[gpu][from / POLL_MILLIS + 1] : undefined;
-  };
-  return { spans, groups: GROUPS, levels, polled, watts };
-}
-
-function splitByLedger({ spans, levels, polled }, processes: number) {
-  const devices = GROUPS[0].map(deviceAt);
-  const groups = GROUPS.map((group) => group.map((index) => devices[index].uuid));
-  const hostClaims = new HostClaims();
+/** Real ledgers, joined by the real senders and the poller's view of them. Returns each span's joules. */
+function play(world, actions, { processes = 1, protocol = 2, delayMillis = 0, until = END } = {}) {
+  const devices = world.levels.map((_, index) => deviceAt(index));
+  const groups = world.groups.map((group) => group.map((index) => devices[index].uuid));
+  const host = new HostClaims();
   const members = Array.from({ length: processes }, () => {
-    const member = hostClaims.join(0);
-    hostClaims.regroup(member, 0, groups);
-    const ledger = new Ledger({ sources: ['instant_power'], gapMillis: 2 * POLL_MILLIS }, 0);
+    const claims = Object.assign(host.join(), { countsWaiting: true });
+    host.regroup(claims, 0, groups);
+    const sender = new ClaimSender();
+    const write = (line) => {
+      const { changes, sums = [] } = JSON.parse(line);
+      for (const change of changes) host.change(claims, change);
+      for (const sum of sums) host.changeSum(claims, sum);
+    };
+    sender.connect({ writable: true, write });
+    if (protocol > 1) sender.upgrade();
+    const ledger = new Ledger({ sources: ['instant_power'], gapMillis: 2 * POLL_MILLIS, delayMillis }, 0);
     ledger.setDevices(devices, groups);
-    return { member, ledger, claims: new Claims(ledger, { onSeat: (change) => hostClaims.change(member, change) }) };
+    const nesting = new Nesting({
+      open: (start) => ledger.open(start),
+      set: (claim, date, terms) => sender.change(claim, ledger.set(claim, date, terms), terms),
+      request: (...args) => ledger.request(...args),
+    });
+    return { claims, sender, ledger, nesting };
   });
+
   const joules = [];
   const opened = new Map();
-  const actions = spans.flatMap((span, index) => {
-    const { claims } = members[span.process];
+  const act = ({ span, change }) => {
+    const { nesting } = members[span.process];
     const receive = (usage) => {
-      joules[index] = usage?.energy?.joules ?? 0;
+      joules[world.spans.indexOf(span)] = usage?.energy?.joules ?? 0;
     };
-    const [first, ...later] = span.changes;
-    return [
-      [span.start, () => opened.set(span, claims.open(span.start, opened.get(span.parent), first.work, receive))],
-      ...later.map(({ time, work }) => [time, () => claims.update(opened.get(span), time, work)]),
-      [span.end, () => claims.close(opened.get(span), span.end)],
-    ];
-  });
-  actions.sort((a, b) => a[0] - b[0]);
-  for (let time = 0; time <= END; time += POLL_MILLIS) {
-    while (actions[0]?.[0] <= time) actions.shift()[1]();
-    const known = hostClaims.advance(time);
-    for (const { member, ledger } of members) {
-      for (const step of member.steps.splice(0)) ledger.addElsewhere(step);
-      for (const [gpu, { uuid }] of polled(time) ? devices.entries() : []) {
+    if (!change) nesting.close(opened.get(span), span.end);
+    else if (opened.has(span)) nesting.update(opened.get(span), change.time, change.work);
+    else opened.set(span, nesting.open(span.start, opened.get(span.parent), change.work, receive));
+  };
+  const pending = actions.toSorted((a, b) => a.at - b.at);
+  for (let time = 0; time <= until; time += POLL_MILLIS) {
+    while (pending[0]?.at <= time) act(pending.shift());
+    for (const { sender } of members) sender.flush();
+    const known = host.advance(time);
+    for (const { claims, ledger } of members) {
+      for (const step of claims.steps.splice(0)) ledger.addElsewhere(step);
+      for (const [gpu, { uuid }] of world.polled(time) ? devices.entries() : []) {
+        const instantWatts = world.levels[gpu][time / POLL_MILLIS] ?? 60;
         const timing = { instant_power: { asOf: time, period: POLL_MILLIS } };
-        // A limit this low keeps the ledger from moving energy within an interval, which is not the split's doing.
-        ledger.addReading({ uuid, time, instantWatts: levels[gpu][time / POLL_MILLIS], powerLimitWatts: 1, timing });
+        // A limit this low keeps energy from being moved within an interval, which is not the split's doing.
+        ledger.addReading({ uuid, time, instantWatts, powerLimitWatts: 1, timing });
       }
       ledger.advance(known);
     }
@@ -95,10 +65,78 @@ function splitByLedger({ spans, levels, polled }, processes: number) {
   return joules;
 }
 
-test.for([1, 4])("in %i processes, every share is the slow splitter's", (processes) => {
-  for (let seed = 1; seed <= 100; seed++) {
-    const world = randomWorld(seed, processes);
-    const expected = splitSlowly(world.spans, world).map((joules) => expect.closeTo(joules, 6));
-    expect(splitByLedger(world, processes), `seed ${seed}`).toEqual(expected);
+/** Each start, change and end, reported as it happens. */
+const live = (spans) =>
+  spans.flatMap((span) => [
+    ...span.changes.map((change) => ({ at: change.time, span, change })),
+    { at: span.end, span },
+  ]);
+
+/** The same, all after the last has happened, and in any order that opens a span first and closes it after those inside. */
+function shuffled({ random }, spans, at: number) {
+  const left = live(spans);
+  const isInside = (span, outer) => span !== undefined && (span === outer || isInside(span.parent, outer));
+  const precedes = (first, second) =>
+    first.span === second.span
+      ? first.at < second.at
+      : second.change
+        ? first.change === first.span.changes[0] && isInside(second.span, first.span)
+        : isInside(first.span, second.span);
+  return Array.from({ length: left.length }, () => {
+    const free = left.filter((action) => !left.some((other) => precedes(other, action)));
+    const [action] = left.splice(left.indexOf(free[Math.floor(random(0, free.length))]), 1);
+    return { ...action, at };
+  });
+}
+
+function forEachWorld(options, check) {
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const [got, wanted] = check(randomWorld(seed, options));
+    expect(got, `seed ${seed}`).toEqual(wanted.map((joules) => expect.closeTo(joules, 6)));
   }
+}
+
+test.for([
+  { processes: 1, protocol: 2 },
+  { processes: 4, protocol: 2 },
+  { processes: 3, protocol: 1 },
+])("in $processes processes under protocol $protocol, every share is the slow splitter's", (options) => {
+  forEachWorld({ ...options, weights: options.protocol > 1 }, (world) => [
+    play(world, live(world.spans), options),
+    splitSlowly(world.spans, world),
+  ]);
+});
+
+test('within the delay, claims may be opened, reweighted and closed at any date and in any order', () => {
+  forEachWorld({}, (world) => [
+    play(world, shuffled(world, world.spans, END), { delayMillis: END, until: 2 * END }),
+    splitSlowly(world.spans, world),
+  ]);
+});
+
+test('claims that come together after their time is settled split what the live ones left', () => {
+  forEachWorld({ late: true }, (world) => {
+    const [prompt, late] = [false, true].map((wanted) => world.spans.filter((span) => span.late === wanted));
+    const taken = new Set();
+    const shares = splitSlowly(prompt, world, (gpu, time) => taken.add(`${gpu} ${time}`));
+    const watts = (gpu, time) => (taken.has(`${gpu} ${time}`) ? 0 : world.watts(gpu, time));
+    const lateShares = splitSlowly(late, { ...world, watts });
+    return [
+      play(world, [...live(prompt), ...shuffled(world, late, END)], { until: END + 1000 }),
+      world.spans.map((span) => (span.late ? lateShares[late.indexOf(span)] : shares[prompt.indexOf(span)])),
+    ];
+  });
+});
+
+test('a claim that is closed long after its end keeps only what it took until then', () => {
+  forEachWorld({ late: true, weights: false }, (world) => {
+    const open = world.spans.map((span) => ({ ...span, end: END }));
+    for (const span of open) span.parent = open[world.spans.indexOf(span.parent)];
+    const kept = open.map(() => 0);
+    splitSlowly(open, world, (_gpu, time, index, joules) => {
+      if (time < world.spans[index].end) kept[index] += joules;
+    });
+    const actions = live(world.spans).map((action) => (action.change ? action : { ...action, at: END }));
+    return [play(world, actions, { until: END + 1000 }), kept];
+  });
 });

@@ -47,11 +47,11 @@ test('what is newer, damaged or no run is refused by name, in one line', async (
   writeFileSync(join(folder, 'newer.json'), '{"format":"otel-gpu-run","version":2}');
   writeFileSync(join(folder, 'edited.json'), '{"format":"otel-gpu-run","version":1}');
   writeFileSync(join(folder, 'package.json'), '{"name":"app"}');
-  const newer = writeRecording({ header: { version: 2 } }).path;
+  const newer = writeRecording({ header: { version: 3 } }).path;
   const good = recordedRun('base', 400);
   const refusals = {
     'newer.json': 'is from a newer otel-gpu (format version 2; this reads up to 1)',
-    [newer]: 'is from a newer otel-gpu (format version 2; this reads up to 1)',
+    [newer]: 'is from a newer otel-gpu (format version 3; this reads up to 2)',
     'edited.json': 'is damaged: "startedAt" is missing or wrong',
     'package.json': 'is not a run of otel-gpu',
     empty: 'is not a run of otel-gpu: it holds no recording.jsonl',

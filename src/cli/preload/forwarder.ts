@@ -1,32 +1,25 @@
 import { constants, openSync } from 'node:fs';
 import { type Context, trace } from '@opentelemetry/api';
-import { isPost, outputTokensOf, readPost } from '../../calls/conventions.ts';
+import { essentialsOf, outputTokensOf } from '../../calls/conventions.ts';
+import { portable } from '../../calls/own-host.ts';
+import type { Server } from '../../calls/router.ts';
+import { now } from '../../model/clock.ts';
 import { PACKAGE_NAME } from '../../model/package-info.ts';
-import { DEFAULTS } from '../../options/settings.ts';
 import { readVariables } from '../../options/variables.ts';
 import type { RecordedSpan, SpanProcessorLike } from '../../otel/sdk/internals.ts';
-import { Selector } from '../../otel/sdk/selector.ts';
-import { SpanNode, Work } from '../../otel/sdk/span-node.ts';
+import { shared } from '../../otel/sdk/shared.ts';
+import { endOf, startOf } from '../../otel/sdk/span-times.ts';
 import { appendLine } from '../../recording/append-line.ts';
-import { lineOf, type Note, type SpanRole } from '../../recording/format.ts';
+import { lineOf, type Note } from '../../recording/format.ts';
 
 type ScopedSpan = RecordedSpan & Partial<Record<'instrumentationScope' | 'instrumentationLibrary', { name: string }>>;
-
-interface Seen {
-  node: SpanNode;
-  role: SpanRole;
-  /** The span above that it makes a request for. */
-  caller?: Seen;
-}
 
 /** Appends each span's start and end to the run's recording at once, so that a crash loses nothing. */
 export class SpanForwarder implements SpanProcessorLike {
   readonly #path: string;
-  readonly #seen = new WeakMap<object, Seen>();
-  readonly #selector = new Selector(
-    { ...DEFAULTS, ...readVariables(process.env).settings, spans: 'inference' },
-    () => {},
-  );
+  readonly #starts = new WeakMap<object, number>();
+  readonly #serversOfVariables = readVariables(process.env).settings.servers;
+  #servers: readonly Server[] | undefined;
   #descriptor: number | undefined;
 
   constructor(path: string) {
@@ -34,53 +27,50 @@ export class SpanForwarder implements SpanProcessorLike {
   }
 
   onStart(span: ScopedSpan, context: Context): void {
-    const parent = trace.getSpan(context);
-    const above = parent && this.#seen.get(parent);
-    const explicit = (span.instrumentationScope ?? span.instrumentationLibrary)?.name === PACKAGE_NAME;
-    const seen: Seen = { node: new SpanNode(span, undefined, explicit), role: 'other' };
-    const caller = above?.caller ?? above;
-    if (caller && isPost(span.kind, span.attributes)) {
-      this.#roleOf(caller);
-      const { work } = caller.node;
-      if (work) work.post = readPost(span.attributes);
-      if (work) seen.caller = caller;
-    }
-    seen.role = this.#roleOf(seen);
-    this.#seen.set(span, seen);
-    const { spanId: id } = span.spanContext();
+    const time = startOf(span, now());
+    this.#starts.set(span, time);
+    this.#noteServers(time);
     this.#write({
       type: 'span',
-      time: seen.node.start,
-      id,
-      parent: parent?.spanContext().spanId,
+      time,
+      id: span.spanContext().spanId,
+      parent: trace.getSpan(context)?.spanContext().spanId,
       name: span.name,
-      role: seen.role,
+      kind: span.kind || undefined,
+      marked: (span.instrumentationScope ?? span.instrumentationLibrary)?.name === PACKAGE_NAME || undefined,
+      attributes: essentialsOf(span),
     });
   }
 
   onEnd(span: ScopedSpan): void {
-    const seen = this.#seen.get(span);
-    if (!seen) return;
-    const { startTime, endTime, name, attributes } = span;
-    // This may be called long after the end, by a processor that held the span.
-    const time = seen.node.start + (endTime[0] - startTime[0]) * 1000 + (endTime[1] - startTime[1]) / 1e6;
-    const { spanId: id } = span.spanContext();
-    this.#write({ type: 'span_end', time, id, name, role: this.#roleOf(seen), tokens: outputTokensOf(attributes) });
+    const start = this.#starts.get(span);
+    if (start === undefined) return;
+    this.#write({
+      type: 'span_end',
+      // This may be called long after the end, by a processor that held the span.
+      time: endOf(span, start, now()),
+      id: span.spanContext().spanId,
+      name: span.name,
+      attributes: essentialsOf(span),
+      tokens: outputTokensOf(span.attributes),
+    });
   }
 
   async forceFlush(): Promise<void> {}
 
   async shutdown(): Promise<void> {}
 
-  /** A call to a hosted model is a stage like any other, and no GPU work. */
-  #roleOf({ node, caller }: Seen): SpanRole {
-    if (caller) return 'request';
-    const { span } = node;
-    const kind = node.explicit ? 'marked' : span && this.#selector.kindOf(span.name, span.kind, span.attributes, false);
-    if (!kind) return 'other';
-    node.work ??= new Work(kind);
-    this.#selector.termsOf(node, node.work, false);
-    return node.work.local ? 'inference' : 'other';
+  /** The program may register the library, with servers of its own, at any time. */
+  #noteServers(time: number): void {
+    const servers = shared.runtime?.settings.servers ?? this.#serversOfVariables;
+    if (!servers?.length || servers === this.#servers) return;
+    this.#servers = servers;
+    const stored = servers.map(({ address, devices: _, maxConcurrent, ...rest }) => ({
+      ...rest,
+      address: address && portable(address),
+      maxConcurrent: maxConcurrent && Math.min(maxConcurrent, Number.MAX_SAFE_INTEGER),
+    }));
+    this.#write({ type: 'servers', time, servers: stored });
   }
 
   #write(note: Note): void {

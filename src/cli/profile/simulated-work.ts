@@ -1,8 +1,11 @@
+import { Calls } from '../../calls/calls.ts';
+import type { Rules } from '../../calls/rules.ts';
+import type { SpanRecord } from '../../calls/span.ts';
+import type { SpanNode } from '../../calls/span-node.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { type Claim, WORKING } from '../../ledger/claims.ts';
 import { now } from '../../model/clock.ts';
 import { parseJson } from '../../recording/file-error.ts';
-import type { Note } from '../../recording/format.ts';
+import { type Note, recordOf } from '../../recording/format.ts';
 import { LineReader } from '../../recording/reader.ts';
 
 const FOLLOW_MILLIS = 5;
@@ -12,22 +15,20 @@ const STAGELESS_AFTER_MILLIS = 1000;
  * Has the simulated GPU work during inference spans and marked stages. For a command that has shown no stage after a
  * second, it works from then until one comes. Returns the function that stops it.
  */
-export function simulateWork({ claims }: Engine, recordingPath: string): () => void {
+export function simulateWork(engine: Engine, rules: Rules, recordingPath: string): () => void {
   const reader = new LineReader(recordingPath);
-  const open = new Map<string, Claim>();
-  const begin = (id: string, time: number): void => {
-    if (!open.has(id))
-      open.set(
-        id,
-        claims.open(time, undefined, WORKING, () => {}),
-      );
+  const calls = new Calls(engine, { ...rules, spans: 'inference' }, { warn() {} });
+  const open = new Map<string | undefined, SpanNode>();
+  const work = (id: string, time: number): void => {
+    const record: SpanRecord = { name: id, kind: 0, attributes: {} };
+    if (!open.has(id)) open.set(id, calls.start(record, undefined, time, true, true));
   };
-  const end = (id: string, time: number): void => {
-    const claim = open.get(id);
-    if (claim) claims.close(claim, time);
+  const end = (id: string | undefined, time: number): void => {
+    const node = open.get(id);
+    if (node) calls.end(node, time);
     open.delete(id);
   };
-  const stageless = setTimeout(() => begin('stageless', now()), STAGELESS_AFTER_MILLIS);
+  const stageless = setTimeout(() => work('stageless', now()), STAGELESS_AFTER_MILLIS);
   const follow = (): void =>
     reader.read((line) => {
       const note = line.startsWith('{') ? (parseJson(line) as Note | undefined) : undefined;
@@ -35,8 +36,9 @@ export function simulateWork({ claims }: Engine, recordingPath: string): () => v
       if (note?.type !== 'mark' && note?.type !== 'span') return;
       clearTimeout(stageless);
       end('stageless', note.time);
-      if (note.type === 'mark') begin('marks', note.time);
-      else if (note.role !== 'other') begin(note.id, note.time);
+      if (note.type === 'mark') return work('marks', note.time);
+      const { record, marked } = recordOf(note);
+      open.set(note.id, calls.start(record, open.get(note.parent), note.time, marked, true));
     });
   const timer = setInterval(follow, FOLLOW_MILLIS);
   return () => {

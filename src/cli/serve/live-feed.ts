@@ -29,24 +29,21 @@ export class LiveFeed {
   }
 
   since(time: number): Live {
-    const { health, ledger } = this.#engine;
-    const { state, reason, warnings } = health.status;
-    const gpus = [...ledger.accounts.values()].map(
-      ({ device: { index, uuid, name }, timeline: { latest }, claims }) => ({
-        index,
-        uuid,
-        name,
-        up: health.isReadable(uuid),
-        claims,
-        activitySource: latest && activitySourceOf(latest),
-        celsius: latest?.temperatureCelsius,
-        memoryUsedBytes: latest?.memoryUsedBytes,
-        memoryTotalBytes: latest?.memoryTotalBytes,
-        powerLimitWatts: latest?.powerLimitWatts,
-        throttleReasons: latest?.throttleReasons ?? [],
-        samples: this.#samples.get(uuid)?.filter((sample) => sample.time > time) ?? [],
-      }),
-    );
+    const { state, reason, warnings } = this.#engine.status();
+    const gpus = this.#engine.gpus().map(({ device: { index, uuid, name }, latest, claims, readable }) => ({
+      index,
+      uuid,
+      name,
+      up: readable,
+      claims,
+      activitySource: latest && activitySourceOf(latest),
+      celsius: latest?.temperatureCelsius,
+      memoryUsedBytes: latest?.memoryUsedBytes,
+      memoryTotalBytes: latest?.memoryTotalBytes,
+      powerLimitWatts: latest?.powerLimitWatts,
+      throttleReasons: latest?.throttleReasons ?? [],
+      samples: this.#samples.get(uuid)?.filter((sample) => sample.time > time) ?? [],
+    }));
     return { state, reason, warnings, simulated: this.#simulated, gpus: gpus.sort((a, b) => a.index - b.index) };
   }
 }

@@ -23,7 +23,7 @@ export function routes(engine: Engine, prometheus: PrometheusReader, feed: LiveF
           JSON.stringify(feed.since(Number(new URLSearchParams(query).get('since')) || 0)),
         ];
       case '/healthz': {
-        const { status } = engine.health;
+        const status = engine.status();
         return [status.state === 'running' ? 200 : 503, 'application/json', `${JSON.stringify(status)}\n`];
       }
       default:

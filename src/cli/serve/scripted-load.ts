@@ -1,5 +1,5 @@
+import { Nesting, WORKING } from '../../calls/nesting.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { WORKING } from '../../ledger/claims.ts';
 import { now } from '../../model/clock.ts';
 
 /** [start, length] in milliseconds: a long answer, short ones that make utilisation flicker, an overlap, a rest. */
@@ -16,7 +16,8 @@ const REQUESTS: readonly [number, number][] = [
 const ROUND_MILLIS = 12_000;
 
 /** Plays requests on the simulated GPU for as long as the process runs. */
-export function playScriptedLoad({ claims }: Engine): void {
+export function playScriptedLoad(engine: Engine): void {
+  const claims = new Nesting(engine);
   const round = (): void => {
     for (const [start, millis] of REQUESTS) {
       setTimeout(() => {

@@ -1,17 +1,12 @@
-import { type Attributes, type Counter, type Histogram, type Meter, SpanStatusCode } from '@opentelemetry/api';
-import { addToSubtree, type Subtree } from '../../calls/attributes.ts';
-import { httpFailed, modelOf, modelOperation, outputTokensOf, readPost } from '../../calls/conventions.ts';
-import type { Usage } from '../../ledger/usage.ts';
+import type { Attributes, Counter, Histogram, Meter } from '@opentelemetry/api';
+import type { FinishedCall } from '../../calls/counting.ts';
 import { type Problem, problem } from '../../model/problems.ts';
-import type { SpanNode, Work } from '../sdk/span-node.ts';
 import type { Settings } from '../settings.ts';
 import { Labels } from './labels.ts';
 
 export const MAX_MODELS = 100;
 export const MAX_ATTRIBUTE_VALUES = 1000;
 const BUCKETS_JOULES = [0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100, 250, 500, 1e3, 2500, 5e3, 1e4, 25e3, 5e4, 1e5];
-/** A span around other measured spans counts as a call only if this much of their energy is its own. */
-const OWN_WORK_SHARE = 0.1;
 
 interface Instruments {
   energy: Histogram;
@@ -19,7 +14,7 @@ interface Instruments {
   cost: Counter;
 }
 
-/** Counts each call to a model once, whatever spans wrap it or lie inside it, and whether or not it is sampled. */
+/** The metrics of calls, which count each whether or not it is sampled. */
 export class InferenceMetrics {
   readonly #settings: Settings;
   readonly #models: Labels;
@@ -51,44 +46,25 @@ export class InferenceMetrics {
     };
   }
 
-  record(node: SpanNode, work: Work, usage: Usage): void {
+  record(call: FinishedCall): void {
     if (!this.#instruments) return;
-    const isCall = modelOperation(node.attributes) !== undefined;
-    const outerCall = work.heirs?.find((heir) => heir.work?.local && modelOperation(heir.attributes))?.work;
-    if (!isCall && outerCall && !outerCall.settled) {
-      outerCall.steps ??= {};
-      addToSubtree(outerCall.steps, usage, this.#settings);
-      return;
-    }
-
-    const own: Subtree = { ...work.steps };
-    addToSubtree(own, usage, this.#settings);
-    // A request inside a request is the same one, seen by a second instrumentation.
-    const ownWork = work.kind !== 'request' && (own.joules ?? 0) > OWN_WORK_SHARE * (node.subtree?.joules ?? 0);
-    const wrapsOnly = work.outlived || (work.hasMeasuredBelow && !ownWork);
-    const tokens = wrapsOnly || work.tokensCountedBelow ? undefined : outputTokensOf(node.attributes);
-    const attributes = this.#attributesOf(node, work, tokens !== undefined);
-    if (own.joules !== undefined && !wrapsOnly) this.#instruments.energy.record(own.joules, attributes);
-    if (own.cost !== undefined) this.#instruments.cost.add(own.cost, attributes);
-    if (tokens === undefined) return;
-    this.#instruments.tokens.add(tokens, attributes);
-    for (const heir of work.heirs ?? []) if (heir.work) heir.work.tokensCountedBelow = true;
+    const { joules, cost, outputTokens } = call;
+    const attributes = this.#attributesOf(call);
+    if (joules !== undefined) this.#instruments.energy.record(joules, attributes);
+    if (cost !== undefined) this.#instruments.cost.add(cost, attributes);
+    if (outputTokens !== undefined) this.#instruments.tokens.add(outputTokens, attributes);
   }
 
-  #attributesOf(node: SpanNode, work: Work, tokensReported: boolean): Attributes {
+  #attributesOf({ node, model, operation, succeeded, outputTokens }: FinishedCall): Attributes {
     const attributes: Attributes = {};
     for (const [key, labels] of this.#copied) {
       const value = node.inherit(key);
       if (value !== undefined) attributes[key] = labels.of(String(value), true);
     }
-    const model = modelOf(node.attributes);
-    const succeeded = node.span?.status.code !== SpanStatusCode.ERROR && !httpFailed(node.attributes);
     // A caller's typo fails, and so makes no series.
     if (model) attributes['gen_ai.request.model'] = this.#models.of(model, succeeded);
-    const post = work.kind === 'request' ? readPost(node.attributes) : work.post;
-    const operation = modelOperation(node.attributes) ?? post?.operation;
     if (operation) attributes['gen_ai.operation.name'] = operation;
-    attributes['gpu.inference.tokens_reported'] = tokensReported;
+    attributes['gpu.inference.tokens_reported'] = outputTokens !== undefined;
     if (this.#settings.simulate) attributes['gpu.simulated'] = true;
     return attributes;
   }

@@ -1,7 +1,7 @@
 import type { Attributes, BatchObservableResult, Meter, Observable } from '@opentelemetry/api';
+import { vendorOf } from '../../backends/backend.ts';
 import type { Engine } from '../../engine/engine.ts';
-import type { Account } from '../../ledger/account.ts';
-import { Column } from '../../ledger/totals.ts';
+import type { GpuView } from '../../engine/gpu-view.ts';
 import { now } from '../../model/clock.ts';
 import { type DeviceInfo, type Reading, THROTTLE_REASONS } from '../../model/reading.ts';
 import { activitySourceOf, memoryActivityOf, smActivityOf, wattsOf } from '../../model/sensor-choice.ts';
@@ -54,9 +54,11 @@ export class ObservedMetrics {
   readonly #settings: Pick<Settings, 'deviceMetrics' | 'simulate'>;
   /** What keeps a counter from stepping back, by UUID and name. */
   readonly #floors = new Map<string, { last: number; carried: number }>();
+  readonly #activeCalls: () => number;
   #detach: (() => void) | undefined;
 
-  constructor(engine: Engine, settings: Pick<Settings, 'deviceMetrics' | 'simulate'>) {
+  constructor(engine: Engine, settings: Pick<Settings, 'deviceMetrics' | 'simulate'>, activeCalls = (): number => 0) {
+    this.#activeCalls = activeCalls;
     this.#engine = engine;
     this.#settings = settings;
   }
@@ -83,53 +85,49 @@ export class ObservedMetrics {
   }
 
   #collect(observe: Observe): void {
-    const { health, ledger, claims, restarts } = this.#engine;
-    observe('gpu.inference.active', claims.active);
-    if (health.state === 'starting') return;
-    observe('gpu.poller.up', Number(health.state === 'running'));
+    const { state: phase, restarts } = this.#engine;
+    observe('gpu.inference.active', this.#activeCalls());
+    if (phase === 'starting') return;
+    observe('gpu.poller.up', Number(phase === 'running'));
     observe('gpu.poller.restarts', restarts);
     if (!this.#settings.deviceMetrics) return;
-    for (const account of ledger.accounts.values()) {
-      const identity = identityOf(account.device);
+    for (const gpu of this.#engine.gpus()) {
+      const identity = identityOf(gpu.device);
       const ofDevice: Observe = (name, value, further) => observe(name, value, { ...identity, ...further });
-      const { latest } = account.timeline;
-      const readable = health.isReadable(account.device.uuid);
+      const { latest, readable } = gpu;
       const state = !readable ? 'failed' : latest?.uncorrectedErrors ? 'degraded' : 'ok';
       for (const one of STATES) ofDevice('hw.status', Number(one === state), { ...GPU, 'hw.state': one });
-      this.#observeCounters(account, ofDevice);
-      if (latest && !latest.warmingUp && now() - latest.time < STALE_MILLIS) observeGauges(account, latest, ofDevice);
+      this.#observeCounters(gpu, ofDevice);
+      if (latest && !latest.warmingUp && now() - latest.time < STALE_MILLIS) observeGauges(gpu, latest, ofDevice);
     }
   }
 
-  #observeCounters(account: Account, observe: Observe): void {
-    const { integrals, timeline, device } = account;
+  #observeCounters(gpu: GpuView, observe: Observe): void {
+    const { device, latest, busyMillis, transferredBytes, throttled } = gpu;
     const floor = (name: string): { last: number; carried: number } => {
       const key = `${device.uuid} ${name}`;
       const found = this.#floors.get(key) ?? { last: 0, carried: 0 };
       this.#floors.set(key, found);
       return found;
     };
-    if (account.joules > 0) {
-      observe('hw.energy', account.joules, GPU);
+    if (gpu.joules > 0) {
+      observe('hw.energy', gpu.joules, GPU);
       // A backdated span takes energy that had been unattributed.
       const unattributed = floor('unattributed');
-      unattributed.last = Math.max(unattributed.last, account.unattributedJoules);
+      unattributed.last = Math.max(unattributed.last, gpu.unattributedJoules);
       observe('gpu.energy.unattributed', unattributed.last);
     }
-    if (integrals.totals[Column.busyKnown])
-      observe('gpu.busy.time', Math.abs(integrals.totals[Column.busy] ?? 0) / 1000);
-    if (integrals.totals[Column.smKnown]) {
-      for (const [direction, bytes] of Object.entries(integrals.transferredBytes)) {
-        observe('hw.gpu.io', bytes && Math.round(bytes), { 'network.io.direction': direction });
-      }
+    if (busyMillis !== undefined) observe('gpu.busy.time', busyMillis / 1000);
+    for (const [direction, bytes] of Object.entries(transferredBytes ?? {})) {
+      observe('hw.gpu.io', bytes && Math.round(bytes), { 'network.io.direction': direction });
     }
-    for (const reason of timeline.latest?.throttleReasons ? THROTTLE_REASONS : integrals.throttled.keys()) {
-      observe('gpu.throttle.time', (integrals.throttled.get(reason)?.millis ?? 0) / 1000, {
+    for (const reason of latest?.throttleReasons ? THROTTLE_REASONS : throttled.keys()) {
+      observe('gpu.throttle.time', (throttled.get(reason)?.millis ?? 0) / 1000, {
         'gpu.throttle.reason': reason,
       });
     }
     for (const type of ['corrected', 'uncorrected'] as const) {
-      const count = timeline.latest?.[`${type}Errors`];
+      const count = latest?.[`${type}Errors`];
       if (count === undefined) continue;
       // The driver's count starts again when it is reloaded.
       const errors = floor(type);
@@ -140,18 +138,19 @@ export class ObservedMetrics {
   }
 }
 
-function identityOf({ index, uuid, name, driverVersion, mig }: DeviceInfo): Attributes {
+function identityOf(device: DeviceInfo): Attributes {
+  const { index, uuid, name, driverVersion, mig } = device;
   return {
     'hw.id': uuid,
     'hw.name': mig ? `gpu${index}-mig${mig.slot}` : `gpu${index}`,
     'hw.model': name,
-    'hw.vendor': 'NVIDIA',
+    'hw.vendor': vendorOf(device),
     ...(driverVersion && { 'hw.driver_version': driverVersion }),
     ...(mig && { 'hw.parent': mig.boardUuid }),
   };
 }
 
-function observeGauges(account: Account, reading: Reading, observe: Observe): void {
+function observeGauges(gpu: GpuView, reading: Reading, observe: Observe): void {
   const { gpm, memoryUsedBytes: used, memoryTotalBytes: total } = reading;
   observe('hw.gpu.utilization', reading.utilization, { 'hw.gpu.task': 'general' });
   observe('hw.gpu.utilization', reading.encoderUtilization, { 'hw.gpu.task': 'encoder' });
@@ -160,9 +159,9 @@ function observeGauges(account: Account, reading: Reading, observe: Observe): vo
   observe('hw.gpu.memory.limit', total);
   observe('hw.gpu.memory.utilization', used !== undefined && total ? used / total : undefined);
   observe('gpu.memory.free', reading.memoryFreeBytes);
-  observe('hw.power', wattsOf(reading) ?? account.integrals.power?.watts, GPU);
+  observe('hw.power', wattsOf(reading) ?? gpu.watts, GPU);
   observe('gpu.power.limit', reading.powerLimitWatts);
-  observe('gpu.power.idle', account.joules > 0 ? account.idleWatts : undefined);
+  observe('gpu.power.idle', gpu.joules > 0 ? gpu.idleWatts : undefined);
   observe('hw.temperature', reading.temperatureCelsius, { 'hw.sensor_location': 'gpu' });
   observe('hw.fan.speed_ratio', reading.fanSpeedRatio);
   observe('gpu.clock.frequency', reading.smClockHertz, { 'gpu.clock.domain': 'sm' });
@@ -173,6 +172,6 @@ function observeGauges(account: Account, reading: Reading, observe: Observe): vo
   observe('gpu.memory.bandwidth.utilization', memoryActivityOf(reading), source);
   observe('gpu.sm.occupancy', gpm?.smOccupancy);
   observe('gpu.tensor.utilization', gpm?.tensorUtilization);
-  const peak = account.device.peakBytesPerSecond;
+  const peak = gpu.device.peakBytesPerSecond;
   if (peak && gpm?.dramUtilization !== undefined) observe('gpu.memory.bandwidth.usage', gpm.dramUtilization * peak);
 }

@@ -1,9 +1,9 @@
+import type { SpanNode } from '../../calls/span-node.ts';
 import { now } from '../../model/clock.ts';
 import { Fifo } from '../../model/fifo.ts';
 import { messageOf, type Problem, problem } from '../../model/problems.ts';
 import { innermostOf, type RecordedSpan, roomIn, type SpanProcessorLike } from './internals.ts';
 import { Pacer } from './pacer.ts';
-import type { SpanNode } from './span-node.ts';
 
 export const MAX_HELD_SPANS = 50_000;
 const SHUTDOWN_PACING_MILLIS = 2000;

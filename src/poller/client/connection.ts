@@ -5,14 +5,17 @@ import { now } from '../../model/clock.ts';
 import { messageOf, type Problem, ProblemError, problem } from '../../model/problems.ts';
 import {
   encode,
+  GarbageError,
   HEARTBEAT_MILLIS,
   type Interest,
   type Inventory,
+  LATEST_PROTOCOL,
   type PollerMessage,
   PROTOCOL_VERSION,
   readMessages,
   type Tick,
 } from '../protocol/messages.ts';
+import { isPollerMessage } from '../protocol/validation.ts';
 
 /** Counted in beats of our own timer, so that a blocked event loop or a suspend is not taken for silence. */
 const SILENT_BEATS = 10;
@@ -21,6 +24,10 @@ const MAX_MESSAGE_BYTES = 16 * 2 ** 20;
 const CLOCK_SLACK_MILLIS = 20;
 
 export interface ConnectionListener {
+  /** The protocol that both speak. */
+  onWelcome(protocol: number): void;
+  /** This process failed to handle a message, which is no reason to drop the poller. */
+  onBug(error: unknown): void;
   onInventory(inventory: Inventory): void;
   onTick(tick: Tick): void;
   /** `welcomed` is false if no poller ever answered. */
@@ -32,23 +39,36 @@ export class Connection {
   readonly stream: Socket;
   readonly #child: ChildProcess | undefined;
   readonly #listener: ConnectionListener;
-  readonly #openedAt = now();
+  readonly #openedAt: number;
   readonly #watchdog: NodeJS.Timeout;
-  #poller: { pid: number; token: string } | undefined;
+  #poller: { pid: number; token: string; protocol: number } | undefined;
   #silentBeats = 0;
   #over = false;
 
-  constructor(stream: Socket, child: ChildProcess | undefined, interest: Interest, listener: ConnectionListener) {
+  /** @param openedAt a time before the stream was opened, and so before the poller's welcome was stamped. */
+  constructor(
+    { stream, child, openedAt }: { stream: Socket; child?: ChildProcess; openedAt: number },
+    interest: Interest,
+    listener: ConnectionListener,
+  ) {
     this.stream = stream;
     this.#child = child;
+    this.#openedAt = openedAt;
     this.#listener = listener;
-    const garbage = (): void =>
-      this.#lose(problem('poller_garbage', 'The poller sent something that is not a message'));
-    readMessages(stream, MAX_MESSAGE_BYTES, (message) => this.#receive(message as PollerMessage), garbage);
+    readMessages(
+      stream,
+      MAX_MESSAGE_BYTES,
+      (message) => this.#receive(message),
+      (error) => {
+        if (error instanceof GarbageError)
+          this.#lose(problem('poller_garbage', 'The poller sent something that is not a message'));
+        else listener.onBug(error);
+      },
+    );
     stream.on('error', (error) => this.#lose(this.#explain(error))).on('close', () => this.#lose(this.#explain()));
     stream.unref();
     if (!child || child.pid !== undefined)
-      stream.write(encode({ type: 'hello', protocol: PROTOCOL_VERSION, ...interest }));
+      stream.write(encode({ type: 'hello', protocol: PROTOCOL_VERSION, speaks: LATEST_PROTOCOL, ...interest }));
     this.#watchdog = setInterval(() => {
       if (++this.#silentBeats > (this.#poller ? SILENT_BEATS : SILENT_BEATS_AT_START)) {
         this.#lose(problem('poller_unresponsive', 'The poller has stopped answering'));
@@ -91,26 +111,27 @@ export class Connection {
     return problem('socket_unavailable', `No poller answers (${error ? messageOf(error) : 'the socket closed'})`);
   }
 
-  /** Throws on what no poller would send. */
-  #receive(message: PollerMessage): void {
+  #receive(message: unknown): void {
     this.#silentBeats = 0;
     if (this.#over) return;
+    if (!isPollerMessage(message)) throw new GarbageError('unknown message');
     if (message.type === 'welcome') this.#welcome(message);
-    else if (!this.#poller) throw new TypeError('no welcome');
+    else if (!this.#poller) throw new GarbageError('no welcome');
     else if (message.type === 'inventory') this.#listener.onInventory(message);
-    else if (message.type === 'fatal')
-      this.#lose({ code: `${message.problem.code}`, message: `${message.problem.message}` });
-    else if (message.type === 'tick' && message.time <= now() + CLOCK_SLACK_MILLIS) this.#listener.onTick(message);
-    else throw new TypeError('unknown message');
+    else if (message.type === 'fatal') this.#lose(message.problem);
+    else if (message.time > now() + CLOCK_SLACK_MILLIS) throw new GarbageError('a tick from the future');
+    // A poller of protocol 1 does not say who else is there.
+    else this.#listener.onTick(this.#poller.protocol > 1 ? message : { ...message, company: 'silent' });
   }
 
-  #welcome({ protocol, pid, token, time }: PollerMessage & { type: 'welcome' }): void {
+  #welcome({ protocol, speaks = protocol, pid, token, time }: PollerMessage & { type: 'welcome' }): void {
     if (protocol !== PROTOCOL_VERSION) {
       this.#lose(problem('poller_incompatible', `The poller speaks protocol ${protocol}, not ${PROTOCOL_VERSION}`));
     } else if (!(time >= this.#openedAt - CLOCK_SLACK_MILLIS && time <= now() + CLOCK_SLACK_MILLIS)) {
       this.#lose(problem('poller_incompatible', "The poller's monotonic clock is not this process's"));
     } else {
-      this.#poller = { pid, token };
+      this.#poller = { pid, token, protocol: Math.min(speaks, LATEST_PROTOCOL) };
+      this.#listener.onWelcome(this.#poller.protocol);
     }
   }
 

@@ -1,6 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
 import { connect, type Socket } from 'node:net';
-import type { SeatChange } from '../../ledger/terms.ts';
+import type { LateNotice, Terms } from '../../ledger/terms.ts';
 import { now } from '../../model/clock.ts';
 import { clamp } from '../../model/numbers.ts';
 import { type Problem, ProblemError, problem, problemOf } from '../../model/problems.ts';
@@ -22,8 +22,8 @@ export interface PollerClientOptions {
 
 const WAIT_FOR_STARTER_MILLIS = 40;
 const KILL_AFTER_MILLIS = 1000;
-/** Trying a socket costs next to nothing, so a guest need not back off far. */
-const GUEST_RETRY_MILLIS = 1000;
+/** Trying a socket costs next to nothing, so that need not back off far. */
+const SOCKET_RETRY_MILLIS = 1000;
 /** Readings for this long end a fault, so that the next one starts with short delays again. */
 const RECOVERED_MILLIS = 1000;
 /** Opening the driver takes seconds without persistence mode; each hang there earns it more. */
@@ -33,16 +33,20 @@ const MOST_UNDYING = 3;
 /** After these, some card may be what kills pollers. */
 const SUSPECT_CODES = ['driver_hung', 'poller_exited'];
 
-/** Keeps an application connected to a poller: finds or starts one, and another when that is lost. */
+/**
+ * Keeps an application connected to a poller: finds or starts one, and another when that is lost. One that cannot be
+ * shared is down with `not_shared`, and is tried again like any other.
+ */
 export class PollerClient implements Source {
   restarts = 0;
   readonly #options: PollerClientOptions;
   readonly #listener: SourceListener;
   readonly #claims = new ClaimSender();
-  #poller: PollerChoice;
+  readonly #poller: PollerChoice;
   #connection: Connection | undefined;
   #retry: NodeJS.Timeout | undefined;
   #attemptedAt = 0;
+  #launchedAt = -Infinity;
   #failingSince: number | undefined;
   #readingSince: number | undefined;
   #hasRead = false;
@@ -65,20 +69,22 @@ export class PollerClient implements Source {
     this.#attemptedAt = now();
     try {
       const poller = this.#poller;
-      if (poller.role === 'shared') this.#meet(openUserSocket());
+      if (poller.role === 'shared') this.#joinOrStart(openUserSocket());
       else if (poller.role === 'guest') this.#join(poller.socketPath);
       else if (poller.role === 'host')
         this.#launch({ socketPath: poller.socketPath, hostSocketMode: poller.socketMode });
       else this.#launch({});
     } catch (error) {
-      const cause = problemOf(error, 'poller_spawn_failed');
-      if (cause.code === 'not_shared') this.#goPrivate(cause);
-      else this.#fail(cause);
+      this.#fail(problemOf(error, 'poller_spawn_failed'));
     }
   }
 
-  seat(change: SeatChange): void {
-    if (this.#poller.role !== 'private') this.#claims.change(change);
+  change(claim: object, time: number, terms: Terms | undefined): void {
+    if (this.#poller.role !== 'private') this.#claims.change(claim, time, terms);
+  }
+
+  late(notice: LateNotice): void {
+    this.#claims.late(notice);
   }
 
   returned(uuid: string, joules: number): void {
@@ -98,7 +104,7 @@ export class PollerClient implements Source {
     await this.#connection?.close();
   }
 
-  #meet(userSocket: UserSocket): void {
+  #joinOrStart(userSocket: UserSocket): void {
     const present = (): boolean => ![undefined, this.#deadSocket].includes(socketIdentity(userSocket.socketPath));
     if (present()) {
       this.#join(userSocket.socketPath);
@@ -138,6 +144,7 @@ export class PollerClient implements Source {
         problem('driver_hung', 'Earlier pollers are stuck in the NVIDIA driver and cannot be killed'),
       );
     }
+    this.#launchedAt = now();
     const faultAge = now() - (this.#failingSince ?? now());
     const { child, stream } = launchPoller({
       ...config,
@@ -172,7 +179,11 @@ export class PollerClient implements Source {
     handled: (cause: Problem, welcomed: boolean) => boolean,
   ): void {
     let identity = socketPath && !child ? socketIdentity(socketPath) : undefined;
-    const connection = new Connection(stream, child, this.#options.interest, {
+    const connection = new Connection({ stream, child, openedAt: this.#attemptedAt }, this.#options.interest, {
+      onWelcome: (protocol) => {
+        if (protocol > 1) this.#claims.upgrade();
+      },
+      onBug: (error) => this.#listener.onWarning(problemOf(error, 'internal_error')),
       onInventory: (inventory) => {
         if (socketPath) identity ??= socketIdentity(socketPath);
         this.#listener.onInventory(inventory);
@@ -215,17 +226,11 @@ export class PollerClient implements Source {
     const { role } = this.#poller;
     const foreign = cause.code === 'poller_incompatible' && (role === 'shared' || role === 'guest');
     if (foreign || (cause.code === 'socket_unavailable' && role === 'shared')) {
-      this.#goPrivate(problem('not_shared', cause.message.slice(0, cause.message.lastIndexOf('. '))));
+      this.#fail(problem('not_shared', cause.message.slice(0, cause.message.lastIndexOf('. '))));
     } else {
       this.#careful ||= SUSPECT_CODES.includes(cause.code);
       this.#fail(cause);
     }
-  }
-
-  #goPrivate(warning: Problem): void {
-    this.#listener.onWarning(warning);
-    this.#poller = { role: 'private' };
-    this.start();
   }
 
   #fail(cause: Problem): void {
@@ -233,7 +238,9 @@ export class PollerClient implements Source {
     this.#failingSince ??= now();
     const delay = delayAfterMillis(cause, now() - this.#failingSince, now() - this.#attemptedAt);
     if (cause.code !== 'poller_missing') {
-      this.#startIn(this.#poller.role === 'guest' ? Math.min(delay, GUEST_RETRY_MILLIS) : delay);
+      const cheap =
+        this.#poller.role === 'guest' || (cause.code === 'not_shared' && this.#launchedAt < this.#attemptedAt);
+      this.#startIn(cheap ? Math.min(delay, SOCKET_RETRY_MILLIS) : delay);
     }
     this.#listener.onDown(cause);
   }

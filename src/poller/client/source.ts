@@ -1,4 +1,4 @@
-import type { SeatChange } from '../../ledger/terms.ts';
+import type { LateNotice, Terms } from '../../ledger/terms.ts';
 import type { Problem } from '../../model/problems.ts';
 import type { Inventory, Tick } from '../protocol/messages.ts';
 
@@ -7,7 +7,9 @@ export interface Source {
   /** How often a poller has been lost and found again. */
   readonly restarts: number;
   start(): void;
-  seat(change: SeatChange): void;
+  /** From `time` on, a claim of this process has these terms. */
+  change(claim: object, time: number, terms: Terms | undefined): void;
+  late(notice: LateNotice): void;
   returned(uuid: string, joules: number): void;
   /** The process is exiting, and nothing asynchronous will run again. */
   exit(): void;

@@ -1,12 +1,19 @@
 import type { Readable } from 'node:stream';
-import type { Elsewhere, SeatChange } from '../../ledger/terms.ts';
+import type { BackendOptions } from '../../backends/backend.ts';
+import type { Visibility } from '../../backends/visibility.ts';
+import type { Elsewhere } from '../../ledger/terms.ts';
 import type { Problem } from '../../model/problems.ts';
 import type { DeviceInfo, EnergySource, Reading } from '../../model/reading.ts';
+import type { ClaimsMessage } from './claims.ts';
 
 // The messages between an application and the poller: one JSON object a line, over any stream.
 
-/** Raise it with any change that an older peer would misread. `hello` and `welcome` must keep this field. */
+/** What every peer must speak. Raising it shuts out 0.1.0, so an addition goes under `speaks` instead. */
 export const PROTOCOL_VERSION = 1;
+/** The latest that this release speaks. Two peers use the lower of theirs. 2 added sums, weights and late claims. */
+export const LATEST_PROTOCOL = 2;
+/** Of one process. */
+export const MAX_OPEN_CLAIMS = 50_000;
 /** The poller speaks at least this often. */
 export const HEARTBEAT_MILLIS = 250;
 /** The descriptor on which a poller meets the process that started it. The CUDA stub prints to stdout. */
@@ -17,11 +24,9 @@ export const POLL_INTERVAL_LIMITS = { low: 5, high: 1000 };
 export type DeviceSelector = number | string;
 
 /** What one process wants read. */
-export interface Interest {
-  /** Group 0. Without it, what `cudaVisibleDevices` allows. */
+export interface Interest extends Visibility {
+  /** Group 0. Without it, what its environment allows. */
   devices?: DeviceSelector[];
-  cudaVisibleDevices?: string;
-  cudaDeviceOrder?: string;
   /** Groups 1 and up. */
   serverDevices: DeviceSelector[][];
   pollIntervalMillis: number;
@@ -48,24 +53,23 @@ export interface Tick {
   elsewhere?: Elsewhere[];
   /** By UUID, joules that other processes' claims took and did not keep. */
   returned?: Record<string, number>;
+  /** Other processes are on these GPUs. `silent`: some may not report their late claims. */
+  company?: 'reporting' | 'silent';
 }
 
-export type ClientMessage =
-  | ({ type: 'hello'; protocol: number } & Interest)
-  | { type: 'claims'; changes: SeatChange[]; returned?: Record<string, number> };
+export type ClientMessage = ({ type: 'hello'; protocol: number; speaks?: number } & Interest) | ClaimsMessage;
 
 export type PollerMessage =
-  | { type: 'welcome'; protocol: number; pid: number; token: string; time: number }
+  | { type: 'welcome'; protocol: number; speaks?: number; pid: number; token: string; time: number }
   | ({ type: 'inventory' } & Inventory)
   | ({ type: 'tick' } & Tick)
   /** The poller is about to exit. */
   | { type: 'fatal'; problem: Problem };
 
 /** How a poller is started. It is the process's only argument. */
-export interface PollerConfig {
+export interface PollerConfig extends BackendOptions {
   /** Tells this poller from whatever else may come to have its pid. */
   token: string;
-  libraryPath?: string;
   socketPath?: string;
   /** Removed once the socket is up. */
   lockPath?: string;
@@ -83,23 +87,36 @@ export function encode(message: ClientMessage | PollerMessage): string {
   return `${JSON.stringify(message)}\n`;
 }
 
-/** Reads until the stream is destroyed or, after `onGarbage`, until it gives anything that `onMessage` throws on. */
+/** The peer sent what no release would. Any other error from a handler is a bug of our own. */
+export class GarbageError extends Error {}
+
+function parse(line: string): unknown {
+  try {
+    return JSON.parse(line);
+  } catch {
+    throw new GarbageError('not JSON');
+  }
+}
+
+/** Reads until the stream is destroyed. `onError` hears of garbage, and of whatever else `onMessage` throws. */
 export function readMessages(
   stream: Readable,
   maxLength: number,
   onMessage: (message: unknown, length: number) => void,
-  onGarbage: () => void,
+  onError: (error: unknown) => void,
 ): void {
   let rest = '';
   stream.setEncoding('utf8').on('data', (chunk: string) => {
     const lines = chunk.split('\n');
     lines[0] = rest + lines[0];
     rest = lines.pop() ?? '';
-    try {
-      if (rest.length > maxLength) throw new RangeError('line too long');
-      for (const line of lines) if (!stream.destroyed) onMessage(JSON.parse(line), line.length);
-    } catch {
-      onGarbage();
+    if (rest.length > maxLength) onError(new GarbageError('line too long'));
+    for (const line of lines) {
+      try {
+        if (!stream.destroyed) onMessage(parse(line), line.length);
+      } catch (error) {
+        onError(error);
+      }
     }
   });
 }

@@ -1,6 +1,7 @@
-import { RANKS } from '../../ledger/terms.ts';
+import { VISIBILITY_LENGTHS } from '../../backends/visibility.ts';
+import { RANKS } from '../../model/ranks.ts';
 import { ENERGY_SOURCES } from '../../model/reading.ts';
-import { type ClientMessage, POLL_INTERVAL_LIMITS } from './messages.ts';
+import { type ClientMessage, MAX_OPEN_CLAIMS, POLL_INTERVAL_LIMITS, type PollerMessage } from './messages.ts';
 
 // Whoever can open the socket can send anything, so the poller checks every field before it uses one.
 
@@ -33,27 +34,66 @@ function shape(fields: Record<string, Check>): Check {
   return (value) => isRecord(value) && entries.every(([key, check]) => check(value[key]));
 }
 
+const tuple =
+  (...checks: Check[]): Check =>
+  (value) =>
+    Array.isArray(value) && checks.every((check, at) => check(value[at]));
+
 const whole: Check = (value) => Number.isSafeInteger(value) && between(0, Infinity)(value);
 const selectors = list(256, (value) => whole(value) || text(128)(value));
 
 const hello = shape({
   type: oneOf(['hello']),
+  speaks: optional(whole),
   devices: optional(selectors),
-  cudaVisibleDevices: optional(text(8192)),
-  cudaDeviceOrder: optional(text(64)),
+  ...Object.fromEntries(Object.entries(VISIBILITY_LENGTHS).map(([key, longest]) => [key, optional(text(longest))])),
   serverDevices: list(256, selectors),
   pollIntervalMillis: between(POLL_INTERVAL_LIMITS.low, POLL_INTERVAL_LIMITS.high),
   sources: list(ENERGY_SOURCES.length, oneOf(ENERGY_SOURCES)),
 });
 
 const queue = shape({ key: text(64), limit: between(1, Number.MAX_SAFE_INTEGER) });
-const seat = shape({ rank: oneOf(RANKS), group: whole, queue: optional(queue) });
+const rank = oneOf(RANKS);
+const time = Number.isFinite;
+const seat = shape({
+  rank,
+  group: whole,
+  server: optional(text(64)),
+  weight: optional(between(1e-6, 1e6)),
+  queue: optional(queue),
+});
+const count: Check = (value) => Number.isInteger(value) && between(-MAX_OPEN_CLAIMS, MAX_OPEN_CLAIMS)(value);
+const late = shape({ time, uuid: text(128), late: list(10_000, tuple(time, time)) });
 const claims = shape({
   type: oneOf(['claims']),
-  changes: list(Infinity, shape({ id: whole, time: Number.isFinite, seat: optional(seat) })),
+  changes: list(Infinity, shape({ id: whole, time, seat: optional(seat) })),
+  sums: optional(list(Infinity, tuple(time, whole, rank, text(64), count, between(-1e11, 1e11)))),
+  late: optional(list(256, late)),
   returned: optional((value) => isRecord(value) && Object.values(value).every(between(-1e10, 1e10))),
 });
 
 export function isClientMessage(value: unknown): value is ClientMessage {
   return claims(value) || hello(value);
+}
+
+const records = (fields: Record<string, Check>): Check => list(Infinity, shape(fields));
+const texts = list(Infinity, text(Infinity));
+const problem = shape({ code: text(Infinity), message: text(Infinity) });
+
+/** The poller is believed, but whatever else writes to its stream must not pass for it. */
+const FROM_POLLER: Record<PollerMessage['type'], Check> = {
+  welcome: isRecord,
+  inventory: shape({
+    devices: records({ uuid: text(Infinity) }),
+    groups: list(Infinity, texts),
+    failed: texts,
+    warnings: list(Infinity, problem),
+  }),
+  tick: shape({ time, readings: records({ time, timing: isRecord }), elsewhere: optional(records({ time })) }),
+  fatal: shape({ problem }),
+};
+
+export function isPollerMessage(value: unknown): value is PollerMessage {
+  const type = isRecord(value) ? String(value.type) : '';
+  return Object.hasOwn(FROM_POLLER, type) && FROM_POLLER[type as PollerMessage['type']](value);
 }

@@ -1,26 +1,30 @@
 import type { Duplex } from 'node:stream';
-import { MAX_OPEN_CLAIMS } from '../../ledger/claims.ts';
 import { now } from '../../model/clock.ts';
+import { problemOf } from '../../model/problems.ts';
 import { ENERGY_SOURCES, type EnergySource } from '../../model/reading.ts';
+import { type ClaimsMessage, MESSAGE_ITEMS } from '../protocol/claims.ts';
 import {
-  type ClientMessage,
   encode,
+  GarbageError,
   HEARTBEAT_MILLIS,
   type Interest,
+  LATEST_PROTOCOL,
+  MAX_OPEN_CLAIMS,
   type PollerMessage,
   PROTOCOL_VERSION,
   readMessages,
+  type Tick,
 } from '../protocol/messages.ts';
 import { isClientMessage } from '../protocol/validation.ts';
 import type { CardState, Plan } from './cards.ts';
-import { HostClaims, type Member } from './host-claims.ts';
+import { HostClaims, type ProcessClaims } from './host-claims.ts';
 import { select } from './selection.ts';
 
 export const MAX_CLIENTS = 512;
 /** Readings wait for a process whose event loop is blocked: about half an hour's worth for one GPU. */
 export const MAX_UNREAD_BYTES = 16 * 2 ** 20;
 const MAX_MESSAGE_BYTES = 2 ** 20;
-/** What a process may send: some 25,000 spans a second, and four seconds of that at once. */
+/** What a process may send: some 25,000 queued calls a second, and four seconds of that at once. */
 const BYTES_PER_MILLI = 4000;
 const BURST_BYTES = 4000 * BYTES_PER_MILLI;
 const LEAST_MESSAGE_BYTES = 400;
@@ -31,18 +35,23 @@ const HELLO_MILLIS = 5000;
 
 class Client {
   readonly stream: Duplex;
-  readonly member: Member;
+  readonly claims: ProcessClaims;
   readonly joinedAt = now();
   interest: Interest | undefined;
   uuids = new Set<string>();
   inventory = '';
-  readonly seated = new Set<number>();
+  protocol = PROTOCOL_VERSION;
+  /** Another process is on one of its GPUs. */
+  company: Tick['company'];
+  /** Its open claims: those that it sends one by one, and the number in its sums. */
+  readonly singles = new Set<number>();
+  summed = 0;
   returned: Record<string, number> | undefined;
   allowance = { bytes: BURST_BYTES, at: now() };
 
-  constructor(stream: Duplex, member: Member) {
+  constructor(stream: Duplex, claims: ProcessClaims) {
     this.stream = stream;
-    this.member = member;
+    this.claims = claims;
   }
 }
 
@@ -76,11 +85,25 @@ export class Clients {
       cutOff();
       return;
     }
-    const client = new Client(stream, this.#hostClaims.join(now()));
+    const client = new Client(stream, this.#hostClaims.join());
     this.#clients.add(client);
     stream.on('end', () => this.#remove(client)).on('close', () => this.#remove(client));
-    readMessages(stream, MAX_MESSAGE_BYTES, (message, length) => this.#receive(client, message, length), cutOff);
-    const welcome = { protocol: PROTOCOL_VERSION, pid: process.pid, token: this.#token, time: now() };
+    readMessages(
+      stream,
+      MAX_MESSAGE_BYTES,
+      (message, length) => this.#receive(client, message, length),
+      (error) => {
+        if (error instanceof GarbageError) cutOff();
+        else stream.end(encode({ type: 'fatal', problem: problemOf(error, 'internal_error') }), cutOff);
+      },
+    );
+    const welcome = {
+      protocol: PROTOCOL_VERSION,
+      speaks: LATEST_PROTOCOL,
+      pid: process.pid,
+      token: this.#token,
+      time: now(),
+    };
     this.#write(client, encode({ type: 'welcome', ...welcome }));
   }
 
@@ -102,11 +125,12 @@ export class Clients {
     const common = `{"type":"tick","time":${time},"readings":${readings}`;
     for (const client of this.#clients) {
       if (!client.interest) continue;
-      const steps = client.member.steps.splice(0);
+      const steps = client.claims.steps.splice(0);
       const elsewhere = steps.length > 0 ? `,"elsewhere":${JSON.stringify(steps)}` : '';
       const returned = client.returned ? `,"returned":${JSON.stringify(client.returned)}` : '';
+      const company = client.company ? `,"company":"${client.company}"` : '';
       client.returned = undefined;
-      this.#write(client, `${common}${elsewhere}${returned}}\n`);
+      this.#write(client, `${common}${elsewhere}${returned}${company}}\n`);
     }
   }
 
@@ -125,7 +149,7 @@ export class Clients {
 
   #remove(client: Client): void {
     if (!this.#clients.delete(client)) return;
-    this.#hostClaims.leave(client.member, now());
+    this.#hostClaims.leave(client.claims, now());
     // The last stream closes with the process, which tells its other end that the poller has gone.
     if (this.#clients.size === 0) this.#listener.onEmpty();
     else {
@@ -134,36 +158,63 @@ export class Clients {
     }
   }
 
-  /** Throws on anything that a well-behaved process would not send. */
   #receive(client: Client, message: unknown, length: number): void {
     const time = now();
     const saved = Math.min(BURST_BYTES, client.allowance.bytes + (time - client.allowance.at) * BYTES_PER_MILLI);
     client.allowance = { bytes: saved - Math.max(length, LEAST_MESSAGE_BYTES), at: time };
-    if (client.allowance.bytes < 0 || !isClientMessage(message)) throw new RangeError('flood or garbage');
+    if (client.allowance.bytes < 0 || !isClientMessage(message)) throw new GarbageError('flood or garbage');
     if (message.type === 'claims' && client.interest) {
       this.#receiveClaims(client, message, time);
     } else if (message.type === 'hello' && message.protocol === PROTOCOL_VERSION && !client.interest) {
       client.interest = message;
+      client.protocol = Math.min(message.speaks ?? PROTOCOL_VERSION, LATEST_PROTOCOL);
+      client.claims.countsWaiting = client.protocol > 1;
       this.#sendInventory(client);
       this.#plan();
     } else {
-      throw new RangeError('out of turn');
+      throw new GarbageError('out of turn');
     }
   }
 
-  #receiveClaims(client: Client, { changes, returned }: ClientMessage & { type: 'claims' }, time: number): void {
+  #receiveClaims(client: Client, { changes, sums = [], late = [], returned }: ClaimsMessage, time: number): void {
     for (const change of changes) {
-      if (change.seat) client.seated.add(change.id);
-      else client.seated.delete(change.id);
-      if (client.seated.size > MAX_OPEN_CLAIMS) throw new RangeError('too many claims');
-      this.#hostClaims.change(client.member, { id: change.id, time: Math.min(change.time, time), seat: change.seat });
+      if (change.seat) client.singles.add(change.id);
+      else client.singles.delete(change.id);
+      this.#hostClaims.change(client.claims, { id: change.id, time: Math.min(change.time, time), seat: change.seat });
+    }
+    for (const [date, ...sum] of sums) {
+      client.summed += sum[3];
+      this.#hostClaims.changeSum(client.claims, [Math.min(date, time), ...sum]);
+    }
+    // A message may hold the start of a claim whose predecessor's end is in the next.
+    const open = Math.max(client.singles.size + client.summed, client.claims.sums.size);
+    if (open > MAX_OPEN_CLAIMS + MESSAGE_ITEMS) throw new GarbageError('too many claims');
+    for (const { uuid, time: date, late: stretches } of late) {
+      for (const other of this.#othersOn(uuid, client)) {
+        if (other.protocol > 1) other.claims.steps.push({ time: Math.min(date, time), uuid, late: stretches });
+      }
     }
     for (const [uuid, joules] of Object.entries(returned ?? {})) {
-      if (!client.uuids.has(uuid)) continue;
-      for (const other of this.#clients) {
-        if (other === client || !other.uuids.has(uuid)) continue;
+      for (const other of this.#othersOn(uuid, client)) {
         other.returned = { ...other.returned, [uuid]: (other.returned?.[uuid] ?? 0) + joules };
       }
+    }
+  }
+
+  #othersOn(uuid: string, client: Client): Client[] {
+    return client.uuids.has(uuid)
+      ? [...this.#clients].filter((other) => other !== client && other.uuids.has(uuid))
+      : [];
+  }
+
+  #noteCompany(): void {
+    for (const client of this.#clients) {
+      const others = [...client.uuids].flatMap((uuid) => this.#othersOn(uuid, client));
+      client.company = others.some(({ protocol }) => protocol < 2)
+        ? 'silent'
+        : others.length > 0
+          ? 'reporting'
+          : undefined;
     }
   }
 
@@ -174,12 +225,13 @@ export class Clients {
     if (text === client.inventory) return;
     client.inventory = text;
     client.uuids = new Set(inventory.devices.map(({ uuid }) => uuid));
-    this.#hostClaims.regroup(client.member, now() - CLAIM_DELAY_MILLIS, inventory.groups);
+    this.#hostClaims.regroup(client.claims, now() - CLAIM_DELAY_MILLIS, inventory.groups);
     this.#write(client, text);
   }
 
   /** Only what somebody wants is read, since a query wakes a sleeping GPU. */
   #plan(): void {
+    this.#noteCompany();
     const plan: Plan = {};
     let intervalMillis = Infinity;
     for (const { interest, uuids } of this.#clients) {

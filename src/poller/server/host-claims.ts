@@ -1,81 +1,117 @@
-import { Queue } from '../../ledger/queue.ts';
-import type { Counts, Elsewhere, Rank, Seat, SeatChange } from '../../ledger/terms.ts';
+import { Queues } from '../../ledger/queues.ts';
+import { type Elsewhere, rankOf, type ServerSum, type Terms, weightOf } from '../../ledger/terms.ts';
+import type { ByRank, Rank } from '../../model/ranks.ts';
+import { type ClaimChange, cellOf, GRID_MILLIS, type SumChange } from '../protocol/claims.ts';
 
-/**
- * Other processes' claims are sampled on this grid, which bounds what a member must read however busy the host is.
- * Sampling has no bias: a claim shorter than the grid is seen in proportion to its length.
- */
-const GRID_MILLIS = 2;
-
-interface Place {
-  member: Member;
-  seat: Seat;
-  uuids: readonly string[];
+interface Sum {
+  group: number;
+  rank: Rank;
+  server: string;
+  count: number;
+  weight: number;
 }
 
-/** One process at the poller. */
-export class Member {
-  /** By group, the UUIDs that a seat claims. */
+/** A claim that the poller follows by itself. */
+interface SingleClaim {
+  process: ProcessClaims;
+  terms: Terms | undefined;
+  waiting: boolean;
+}
+
+/** One process's claims. */
+export class ProcessClaims {
+  /** By group, the UUIDs that a claim takes. */
   groups: readonly (readonly string[])[] = [];
-  readonly places = new Map<number, Place>();
-  readonly counts = new Map<string, Counts>();
-  readonly told = new Map<string, Counts>();
-  readonly queues = new Map<string, { places: number; admitted: number; told: number }>();
+  /** Under protocol 1 a claim that waits takes nothing, and so is not counted. */
+  countsWaiting = false;
+  readonly singles = new Map<number, SingleClaim>();
+  readonly sums = new Map<string, Sum>();
+  /** By key: how many of a queue's members are its own, and how many of those run. */
+  readonly queues = new Map<string, { members: number; running: number; told: number }>();
+  /** By UUID: what it was last told of the others. */
+  readonly told = new Map<string, string>();
   /** What it has yet to be sent. */
   steps: Elsewhere[] = [];
   changedAt = -Infinity;
 }
 
-interface SharedQueue {
-  queue: Queue<Place>;
-  admitted: number;
-  members: Set<Member>;
+/** The claims on one GPU, of one process or of all. */
+class Tally {
+  readonly counts: ByRank = [0, 0, 0];
+  readonly servers = new Map<string, ServerSum>();
+
+  add({ rank, server, count, weight }: Sum): void {
+    this.counts[rank] += count;
+    if (server === '') return;
+    const [, , before = 0, weighed = 0] = this.servers.get(`${rank} ${server}`) ?? [];
+    this.servers.set(`${rank} ${server}`, [rank, server, before + count, weighed + weight]);
+  }
+
+  /** Only the servers that `own` has claims on are of any use to it. */
+  without(own: Tally): { counts: ByRank; servers?: ServerSum[] } {
+    const others = (rank: Rank): number => this.counts[rank] - own.counts[rank];
+    const servers = [...own.servers].flatMap(([key, [rank, server, count, weight]]): ServerSum[] => {
+      const [, , all = 0, allWeight = 0] = this.servers.get(key) ?? [];
+      return all > count ? [[rank, server, all - count, allWeight - weight]] : [];
+    });
+    return { counts: [others(0), others(1), others(2)], servers: servers.length > 0 ? servers : undefined };
+  }
 }
 
-/** The poller's view of every process's claims. It tells each process how many the others held, and when. */
+const NOBODY = JSON.stringify(new Tally().without(new Tally()));
+
+/** The poller's view of every process's claims. It tells each process what the others held, and when. */
 export class HostClaims {
-  readonly #members = new Set<Member>();
-  readonly #totals = new Map<string, Counts>();
-  readonly #queues = new Map<string, SharedQueue>();
+  readonly #processes = new Set<ProcessClaims>();
+  readonly #queues = new Queues<SingleClaim>((claim, waiting) => this.#restate(claim, claim.terms, waiting));
   readonly #changedDevices = new Set<string>();
   readonly #changedQueues = new Set<string>();
-  #events: { time: number; member: Member; change: SeatChange | 'leave' | 'regroup' }[] = [];
+  #events: { time: number; act(): void }[] = [];
   #time = -Infinity;
 
-  join(time: number): Member {
-    const member = new Member();
-    this.#members.add(member);
-    this.regroup(member, time, []);
-    return member;
+  join(): ProcessClaims {
+    const process = new ProcessClaims();
+    this.#processes.add(process);
+    return process;
   }
 
-  regroup(member: Member, time: number, groups: Member['groups']): void {
-    member.groups = groups;
-    this.#events.push({ time, member, change: 'regroup' });
+  regroup(process: ProcessClaims, time: number, groups: ProcessClaims['groups']): void {
+    const uuids = [...process.groups, ...groups].flat();
+    process.groups = groups;
+    this.#at(process, time, () => {
+      for (const uuid of uuids) this.#changedDevices.add(uuid);
+    });
   }
 
-  change(member: Member, change: SeatChange): void {
-    member.changedAt = Math.max(member.changedAt, change.time);
-    this.#events.push({ time: change.time, member, change });
+  change(process: ProcessClaims, { id, time, seat }: ClaimChange): void {
+    this.#at(process, time, () => this.#setSingle(process, id, seat));
   }
 
-  leave(member: Member, time: number): void {
-    this.#events.push({ time: Math.max(time, member.changedAt), member, change: 'leave' });
+  changeSum(process: ProcessClaims, [time, group, rank, server, count, weight]: SumChange): void {
+    this.#at(process, time, () => this.#add(process, { group, rank, server, count, weight }));
   }
 
-  /** Applies what happened before `time`, and returns the time up to which each member's steps are complete. */
+  leave(process: ProcessClaims, time: number): void {
+    this.#at(process, Math.max(time, process.changedAt), () => {
+      for (const id of process.singles.keys()) this.#setSingle(process, id, undefined);
+      for (const uuid of process.groups.flat()) this.#changedDevices.add(uuid);
+      this.#processes.delete(process);
+    });
+  }
+
+  /** Applies what happened before `time`, and returns the time up to which each process's steps are complete. */
   advance(time: number): number {
     const until = Math.floor(time / GRID_MILLIS) * GRID_MILLIS;
     this.#events.sort((a, b) => a.time - b.time);
     let cell = this.#time + GRID_MILLIS;
     let applied = 0;
-    for (const { time: at, member, change } of this.#events) {
-      if (at > until || cell > until) break;
-      if (at > cell) {
+    for (const event of this.#events) {
+      if (event.time > until || cell > until) break;
+      if (event.time > cell) {
         this.#publish(cell);
-        cell = Math.ceil(at / GRID_MILLIS) * GRID_MILLIS;
+        cell = cellOf(event.time);
       }
-      this.#apply(member, change);
+      event.act();
       applied++;
     }
     this.#publish(cell);
@@ -84,103 +120,87 @@ export class HostClaims {
     return this.#time;
   }
 
-  #apply(member: Member, change: SeatChange | 'leave' | 'regroup'): void {
-    if (change === 'leave') {
-      for (const id of member.places.keys()) this.#seat(member, id, undefined);
-      this.#members.delete(member);
-    } else if (change === 'regroup') {
-      for (const [id, { seat, uuids }] of [...member.places]) {
-        if (String(uuids) !== String(member.groups[seat.group] ?? [])) this.#seat(member, id, seat);
-      }
-      for (const uuid of this.#totals.keys()) this.#changedDevices.add(uuid);
-    } else {
-      this.#seat(member, change.id, change.seat);
-    }
+  #at(process: ProcessClaims, time: number, act: () => void): void {
+    process.changedAt = Math.max(process.changedAt, time);
+    this.#events.push({ time, act });
   }
 
-  #seat(member: Member, id: number, seat: Seat | undefined): void {
-    const old = member.places.get(id);
-    if (old) {
-      member.places.delete(id);
-      if (old.seat.queue) this.#queueOf(old, old.seat.queue, -1).leave(old);
-      else this.#count(old, -1);
-    }
-    if (!seat) return;
-    const place = { member, seat, uuids: member.groups[seat.group] ?? [] };
-    member.places.set(id, place);
-    if (seat.queue) this.#queueOf(place, seat.queue, 1).join(place);
-    else this.#count(place, 1);
+  #setSingle(process: ProcessClaims, id: number, terms: Terms | undefined): void {
+    const claim = process.singles.get(id) ?? { process, terms: undefined, waiting: false };
+    if (terms) process.singles.set(id, claim);
+    else process.singles.delete(id);
+    this.#restate(claim, terms, this.#queues.move(claim, claim.terms?.queue, terms?.queue));
   }
 
-  #queueOf({ member }: Place, { key, limit }: NonNullable<Seat['queue']>, places: number): Queue<Place> {
-    const shared = getOrAdd(this.#queues, key, () => {
-      const queue = new Queue<Place>(limit, (place, admitted) => {
-        const step = admitted ? 1 : -1;
-        created.admitted += step;
-        const own = place.member.queues.get(key);
-        if (own) own.admitted += step;
-        this.#count(place, step);
-      });
-      const created: SharedQueue = { queue, admitted: 0, members: new Set() };
-      return created;
-    });
-    shared.members.add(member);
-    getOrAdd(member.queues, key, () => ({ places: 0, admitted: 0, told: 0 })).places += places;
-    this.#changedQueues.add(key);
-    return shared.queue;
+  #restate(claim: SingleClaim, terms: Terms | undefined, waiting: boolean): void {
+    this.#count(claim, -1);
+    claim.terms = terms;
+    claim.waiting = waiting;
+    this.#count(claim, 1);
   }
 
-  #count({ member, seat, uuids }: Place, step: number): void {
-    for (const uuid of uuids) {
-      getOrAdd(this.#totals, uuid, noCounts)[seat.rank] += step;
-      getOrAdd(member.counts, uuid, noCounts)[seat.rank] += step;
-      this.#changedDevices.add(uuid);
+  #count({ process, terms, waiting }: SingleClaim, count: 1 | -1): void {
+    if (!terms) return;
+    const { group, server = '', queue } = terms;
+    if (!waiting || process.countsWaiting) {
+      this.#add(process, { group, rank: rankOf(terms, waiting), server, count, weight: count * weightOf(terms) });
     }
+    if (!queue) return;
+    const own = process.queues.get(queue.key) ?? { members: 0, running: 0, told: 0 };
+    process.queues.set(queue.key, own);
+    own.members += count;
+    if (!waiting) own.running += count;
+    this.#changedQueues.add(queue.key);
+  }
+
+  #add(process: ProcessClaims, change: Sum): void {
+    const key = `${change.group} ${change.rank} ${change.server}`;
+    const { count = 0, weight = 0 } = process.sums.get(key) ?? {};
+    if (count + change.count === 0) process.sums.delete(key);
+    else process.sums.set(key, { ...change, count: count + change.count, weight: weight + change.weight });
+    for (const uuid of process.groups[change.group] ?? []) this.#changedDevices.add(uuid);
   }
 
   /** What changed in the cell that ends at `end` is dated to the cell's middle. */
   #publish(end: number): void {
     const time = end - GRID_MILLIS / 2;
-    for (const uuid of this.#changedDevices) {
-      const total = getOrAdd(this.#totals, uuid, noCounts);
-      for (const member of this.#members) {
-        const own = member.counts.get(uuid);
-        const others = (rank: Rank): number => total[rank] - (own?.[rank] ?? 0);
-        const counts: Counts = [others(0), others(1), others(2)];
-        if (getOrAdd(member.told, uuid, noCounts).every((count, rank) => count === counts[rank])) continue;
-        member.told.set(uuid, counts);
-        member.steps.push({ time, uuid, counts });
-      }
-    }
+    for (const uuid of this.#changedDevices) this.#publishDevice(uuid, time);
     for (const key of this.#changedQueues) this.#publishQueue(key, time);
     this.#changedDevices.clear();
     this.#changedQueues.clear();
   }
 
-  #publishQueue(key: string, time: number): void {
-    const shared = this.#queues.get(key);
-    if (!shared) return;
-    for (const member of shared.members) {
-      const own = member.queues.get(key);
-      if (!own) continue;
-      const taken = own.places > 0 ? shared.admitted - own.admitted : 0;
-      if (taken !== own.told) member.steps.push({ time, queue: key, taken });
-      own.told = taken;
-      if (own.places > 0) continue;
-      member.queues.delete(key);
-      shared.members.delete(member);
+  #publishDevice(uuid: string, time: number): void {
+    const all = new Tally();
+    const tallies = [...this.#processes].map((process) => {
+      const own = new Tally();
+      for (const sum of process.sums.values()) {
+        // No process that works as it should has a sum below zero, and one that does must not raise others' shares.
+        if (sum.count < 0 || sum.weight <= 0 || !process.groups[sum.group]?.includes(uuid)) continue;
+        own.add(sum);
+        all.add(sum);
+      }
+      return { process, own };
+    });
+    for (const { process, own } of tallies) {
+      const others = all.without(own);
+      const text = JSON.stringify(others);
+      if (text === (process.told.get(uuid) ?? NOBODY)) continue;
+      process.told.set(uuid, text);
+      process.steps.push({ time, uuid, ...others });
     }
-    if (shared.queue.empty) this.#queues.delete(key);
   }
-}
 
-const noCounts = (): Counts => [0, 0, 0];
-
-function getOrAdd<K, V>(map: Map<K, V>, key: K, create: () => V): V {
-  let value = map.get(key);
-  if (value === undefined) {
-    value = create();
-    map.set(key, value);
+  #publishQueue(key: string, time: number): void {
+    let running = 0;
+    for (const { queues } of this.#processes) running += queues.get(key)?.running ?? 0;
+    for (const { queues, steps } of this.#processes) {
+      const own = queues.get(key);
+      if (!own) continue;
+      const taken = own.members > 0 ? running - own.running : 0;
+      if (taken !== own.told) steps.push({ time, queue: key, taken });
+      own.told = taken;
+      if (own.members === 0) queues.delete(key);
+    }
   }
-  return value;
 }

@@ -1,17 +1,17 @@
-import { type Counts, RANKS, type RankOrNone, UNSEATED } from './terms.ts';
+import { type ByRank, NO_RANK, RANKS, type RankOrNone } from '../model/ranks.ts';
 
 /**
  * Spreads one interval's mean over the interval. What lies above the level of the last claim-free interval is put
  * where claims were open, which is how a span shorter than the sensor's period gets a useful figure.
  */
 export class Placement {
-  #rank: RankOrNone = UNSEATED;
+  #rank: RankOrNone = NO_RANK;
   #inside = 0;
   #outside = 0;
   /** By rank: the level with no claim of that rank or better. */
   readonly #free = RANKS.map(() => ({ base: NaN, latest: NaN, followsClaim: false }));
 
-  /** The level of the last interval without a firm claim. NaN until there has been one. */
+  /** The level of the last interval without a running claim. NaN until there has been one. */
   get background(): number {
     return this.#free[0]?.base ?? NaN;
   }
@@ -26,8 +26,8 @@ export class Placement {
    * @param ceiling nothing is placed above this; pass 0 to spread the mean evenly.
    * @param noise an excess this small is not worth placing.
    */
-  place(mean: number, millis: number, claimed: Counts, ceiling: number, noise: number): void {
-    this.#rank = UNSEATED;
+  place(mean: number, millis: number, claimed: ByRank, ceiling: number, noise: number): void {
+    this.#rank = NO_RANK;
     this.#inside = mean;
     this.#outside = mean;
     let found = false;

@@ -1,4 +1,5 @@
-import type { Attributes, SpanKind } from '@opentelemetry/api';
+import type { Address } from '../model/address.ts';
+import { messageOf, type Problem, problem } from '../model/problems.ts';
 import {
   addressOf,
   hasInferenceName,
@@ -9,34 +10,36 @@ import {
   type Post,
   providerOf,
   readPost,
-} from '../../calls/conventions.ts';
-import { type Call, type Route, Router } from '../../calls/router.ts';
-import type { Terms } from '../../ledger/claims.ts';
-import type { Address } from '../../model/address.ts';
-import { messageOf, type Problem, problem } from '../../model/problems.ts';
-import type { Settings } from '../settings.ts';
+} from './conventions.ts';
+import { type Activity, PAUSED, WORKING } from './nesting.ts';
+import { type Call, type Route, Router } from './router.ts';
+import type { Rules } from './rules.ts';
+import type { SpanRecord } from './span.ts';
 import type { SpanNode, Work, WorkKind } from './span-node.ts';
 
 const MAX_REMEMBERED_CALLS = 200;
+const BACKGROUND: Activity = { state: 'background', group: 0 };
 
 /** Decides which spans are GPU work, and on what terms each claims. */
 export class Selector {
-  readonly #spans: Settings['spans'];
+  readonly #spans: Rules['spans'];
+  readonly #stages: boolean;
   readonly #router: Router;
   readonly #warn: (warning: Problem) => void;
   /** Some clients name their server only as a call ends, so the last call's address is a guess at the next one's. */
   readonly #lastAddress = new Map<string, Address>();
 
-  constructor({ spans, servers }: Settings, warn: (warning: Problem) => void) {
+  constructor({ spans, servers, stages = false, isOwnHost }: Rules, warn: (warning: Problem) => void) {
     this.#spans = spans;
-    this.#router = new Router(servers);
+    this.#router = new Router(servers, isOwnHost);
+    this.#stages = stages;
     this.#warn = warn;
   }
 
   /** @param covered it is a POST whose work another span already claims. */
-  kindOf(name: string, kind: SpanKind, attributes: Attributes, covered: boolean): WorkKind | undefined {
+  kindOf({ name, kind, attributes }: SpanRecord, covered: boolean): WorkKind | undefined {
     if (this.#spans !== 'inference') {
-      if (!this.#chosen(name, kind, attributes)) return undefined;
+      if (!this.#chosen({ name, kind, attributes })) return undefined;
       if (modelOperation(attributes)) return 'model';
       return isPost(kind, attributes) && readPost(attributes).operation ? 'request' : 'marked';
     }
@@ -49,8 +52,22 @@ export class Selector {
     return post.operation !== undefined && post.address !== undefined && this.#router.route(post).where === 'local';
   }
 
-  /** Also notes on `work` whether it is local and why it is skipped. */
-  termsOf(node: SpanNode, work: Work, ending: boolean): Terms {
+  raiseLimit(queue: string, limit: number): void {
+    this.#router.raiseLimit(queue, limit);
+  }
+
+  /** Also notes on `work` where it runs, and why it is skipped. */
+  activityOf(node: SpanNode, work: Work, ending: boolean): Activity {
+    const activity = work.kind === 'stage' ? undefined : this.#activityOfWork(node, work, ending);
+    work.measured = work.local || this.#stages;
+    if (activity && (work.local || !this.#stages)) return activity;
+    // Marked work is divided among the stages inside it. A call is not, since it is the call that has a place in a queue.
+    let above = node.parent;
+    while (above && !above.work?.local) above = above.parent;
+    return above?.work?.kind === 'marked' && above.end === undefined ? WORKING : BACKGROUND;
+  }
+
+  #activityOfWork(node: SpanNode, work: Work, ending: boolean): Activity {
     const { attributes } = node;
     const post = work.kind === 'request' ? readPost(attributes) : work.post;
     const call: Call = {
@@ -62,7 +79,8 @@ export class Selector {
     // With no address, a request is not known to be anything.
     const route: Route =
       work.kind === 'request' && !call.address ? { where: 'remote', group: 0 } : this.#router.route(call);
-    const orphaned = node.root.end !== undefined && node.root !== node;
+    const { orphaned } = node;
+    work.route = route;
     const chosen = work.kind === 'marked' || this.#spans !== 'inference';
     work.local = chosen || route.where === 'local';
     work.addressed = call.address !== undefined;
@@ -78,19 +96,25 @@ export class Selector {
       if (call.address || call.model) work.group = (work.group ?? route.group) === route.group ? route.group : 0;
       const waiting = work.openPosts === 0;
       const state = work.openPosts ? 'in_flight' : 'working';
-      return { state, group: work.group ?? 0, queue: waiting ? undefined : route.queue, orphaned };
+      return {
+        state,
+        group: work.group ?? 0,
+        server: work.openPosts ? route.server : undefined,
+        queue: waiting ? undefined : route.queue,
+        orphaned,
+      };
     }
     const open = work.kind === 'request' ? 1 : work.openPosts;
     const state = open === undefined ? 'working' : open > 0 ? 'in_flight' : 'paused';
-    return { state, group: route.group, queue: route.queue, orphaned };
+    return { state, group: route.group, server: route.server, queue: route.queue, orphaned };
   }
 
-  #unproven(route: Route, call: Call, orphaned: boolean): Terms {
-    if (route.where === 'remote') return { state: 'paused', group: 0 };
+  #unproven(route: Route, call: Call, orphaned: boolean): Activity {
+    if (route.where === 'remote') return PAUSED;
     const address = this.#lastAddress.get(`${call.provider}/${call.model}`);
     const guess = address && this.#router.route({ ...call, address });
     if (guess?.where !== 'local') return { state: 'tentative', group: 0 };
-    return { state: 'working', group: guess.group, queue: guess.queue, orphaned };
+    return { state: 'working', group: guess.group, server: guess.server, queue: guess.queue, orphaned };
   }
 
   #noteEnd(work: Work, { address, provider, model }: Call): void {
@@ -104,9 +128,9 @@ export class Selector {
     this.#lastAddress.set(`${provider}/${model}`, address);
   }
 
-  #chosen(name: string, kind: SpanKind, attributes: Attributes): boolean {
+  #chosen(span: SpanRecord): boolean {
     try {
-      return typeof this.#spans !== 'function' || Boolean(this.#spans({ name, kind, attributes }));
+      return typeof this.#spans !== 'function' || Boolean(this.#spans(span));
     } catch (error) {
       this.#warn(problem('callback_failed', `The spans predicate threw: ${messageOf(error)}`));
       return false;

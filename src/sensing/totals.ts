@@ -8,33 +8,23 @@ import { firstIndex } from '../model/numbers.ts';
 export const Column = {
   seenMillis: 0,
   joules: 1,
-  /** Drawn while nobody claimed. */
-  freeJoules: 2,
-  freeMillis: 3,
-  /** Three, in the order of ENERGY_SOURCES. */
-  sourceMillis: 4,
-  busy: 7,
-  busyKnown: 8,
-  memoryBusy: 9,
-  memoryBusyKnown: 10,
-  sm: 11,
-  smKnown: 12,
-  dram: 13,
-  dramKnown: 14,
-  /** Claims beyond the first. */
-  otherClaims: 15,
-  contendedMillis: 16,
-  /** Three, by rank: energy over the number of claims. */
-  shareJoules: 17,
-  /** Three, by rank: time over the number of claims. */
-  shareMillis: 20,
+  busy: 2,
+  busyKnown: 3,
+  memoryBusy: 4,
+  memoryBusyKnown: 5,
+  sm: 6,
+  smKnown: 7,
+  dram: 8,
+  dramKnown: 9,
+  /** One for each of ENERGY_SOURCES. */
+  sourceMillis: 10,
 } as const;
 
 export type Totals = number[];
 
-export function emptyTotals(): Totals {
+export function emptyTotals(columns: number): Totals {
   // -0 is not an integer to V8, so the array holds doubles from the start.
-  return new Array<number>(Column.shareMillis + 3).fill(-0);
+  return new Array<number>(columns).fill(-0);
 }
 
 export function add(totals: Totals, column: number, amount: number): void {
@@ -66,13 +56,14 @@ export class History {
     while ((points.at(1)?.time ?? Infinity) < time - this.#millis) points.shift();
   }
 
-  /** The totals at `time`, or the oldest known. `present` closes the history. */
-  at(time: number, present: { time: number; totals: Totals }): Totals {
+  /** The totals at `time`, or the oldest known. They may be `present` itself, which is as of `now`. */
+  at(time: number, now: number, present: Totals): Totals {
+    if (time >= now) return present;
     const points = this.#points;
     const index = firstIndex(points.length, (at) => (points.at(at)?.time ?? Infinity) >= time);
-    const after = points.at(index) ?? present;
+    const after = points.at(index) ?? { time: now, totals: present };
     const before = index > 0 ? points.at(index - 1) : undefined;
-    if (!before || after.time <= time) return after.totals.slice();
+    if (!before || after.time <= time) return after.totals;
     const part = (time - before.time) / (after.time - before.time);
     return before.totals.map((value, column) => value + part * growth(before.totals, after.totals, column));
   }

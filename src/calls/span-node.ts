@@ -1,24 +1,27 @@
-import type { Attributes, HrTime } from '@opentelemetry/api';
-import type { Subtree } from '../../calls/attributes.ts';
-import type { Post } from '../../calls/conventions.ts';
-import type { Claim } from '../../ledger/claims.ts';
-import type { Usage } from '../../ledger/usage.ts';
-import { now } from '../../model/clock.ts';
-import type { RecordedSpan } from './internals.ts';
+import type { Usage } from '../ledger/usage.ts';
+import type { Subtree } from './attributes.ts';
+import type { Post } from './conventions.ts';
+import type { NestedClaim } from './nesting.ts';
+import type { Route } from './router.ts';
+import type { Attributes, SpanRecord } from './span.ts';
 
 /**
  * - `marked`: said to be GPU work, by `withGpuSpan`, its name or the `spans` option.
  * - `model`: a call to a model, which may run anywhere.
  * - `request`: a POST to an inference path, with no such span above it.
+ * - `stage`: any other span of a profile.
  */
-export type WorkKind = 'marked' | 'model' | 'request';
+export type WorkKind = 'marked' | 'model' | 'request' | 'stage';
 
 /** The state of a span that is, or may turn out to be, GPU work. */
 export class Work {
   kind: WorkKind;
-  claim: Claim | undefined;
-  /** Whether it runs on this machine, as far as is known. */
+  claim: NestedClaim | undefined;
+  route: Route | undefined;
+  /** Whether it is GPU work on this machine, as far as is known. */
   local = false;
+  /** It keeps its share: it is local, or a stage. */
+  measured = false;
   skipped: string | undefined;
   /** It has named its server. */
   addressed = false;
@@ -32,9 +35,12 @@ export class Work {
   settled = false;
   usage: Usage | undefined;
   hasMeasuredBelow = false;
-  /** Measured work beneath it went on after its end, so it only started that work. */
+  /** Measured work beneath it went on after its end. */
   outlived = false;
-  tokensCountedBelow = false;
+  /** A call that was presumed to wait for it ran beside it. */
+  overtaken = false;
+  /** Its tokens repeat those of a call that ended inside it. */
+  tokensBelow = false;
   /** What the steps inside this model call used. */
   steps: Subtree | undefined;
 
@@ -43,23 +49,19 @@ export class Work {
   }
 }
 
-/** A span's own times are whole milliseconds apart from ours, or a few on a busy thread. */
-const BACKDATED_MILLIS = 5;
-
-const millisOf = (time: HrTime): number => time[0] * 1000 + time[1] / 1e6;
-
-/** One recorded span, and its place among this process's spans. */
+/** One span, and its place among this process's spans. Times are on the monotonic clock. */
 export class SpanNode {
-  /** `measure()` has a node with no span. */
-  readonly span: RecordedSpan | undefined;
+  readonly span: SpanRecord;
   /** The nearest ancestor that was still open when this was last looked at. */
   parent: SpanNode | undefined;
+  /** The request that it belongs to. A job that starts after its request has ended is a request of its own. */
   readonly root: SpanNode;
-  /** On the monotonic clock. */
   readonly start: number;
   end: number | undefined;
-  /** From `withGpuSpan` or `startGpuSpan`. */
-  readonly explicit: boolean;
+  /** From `withGpuSpan`, `startGpuSpan` or `measure()`. */
+  readonly marked: boolean;
+  /** Its end is already known, as in a recording. */
+  readonly ends: boolean;
   /** The values of `metricAttributes` on ancestors that it no longer points to. */
   inherited: Attributes | undefined;
   work: Work | undefined;
@@ -74,34 +76,30 @@ export class SpanNode {
   awaited = 0;
   onDone: (() => void) | undefined;
 
-  constructor(span: RecordedSpan | undefined, parent: SpanNode | undefined, explicit: boolean) {
+  constructor(span: SpanRecord, parent: SpanNode | undefined, start: number, marked: boolean, ends: boolean) {
     this.span = span;
     this.parent = parent;
-    this.root = parent?.root ?? this;
-    this.explicit = explicit;
-    const backdated = span ? Date.now() - millisOf(span.startTime) : 0;
-    this.start = now() - (backdated > BACKDATED_MILLIS ? backdated : 0);
+    this.root = parent && parent.root.end === undefined ? parent.root : this;
+    this.start = start;
+    this.marked = marked;
+    this.ends = ends;
   }
 
   get attributes(): Attributes {
-    return this.span?.attributes ?? {};
+    return this.span.attributes;
   }
 
   get done(): boolean {
     return this.end !== undefined && this.awaited === 0;
   }
 
-  /** The wall clock may have jumped, so the end is backdated only if neither clock says that it is now. */
-  endTime(): number {
-    const time = now();
-    if (!this.span) return time;
-    const end = millisOf(this.span.endTime);
-    const given = this.start + Math.max(0, end - millisOf(this.span.startTime));
-    return time - given > BACKDATED_MILLIS && Math.abs(Date.now() - end) > BACKDATED_MILLIS ? given : time;
+  /** It was open when its request ended, so it may have leaked. */
+  get orphaned(): boolean {
+    return !this.ends && this.root !== this && this.root.end !== undefined;
   }
 
   /** The value on this span or its nearest ancestor in this process. */
-  inherit(key: string): Attributes[string] {
+  inherit(key: string): unknown {
     for (let node: SpanNode | undefined = this; node; node = node.parent) {
       const value = node.attributes[key] ?? node.inherited?.[key];
       if (value !== undefined) return value;

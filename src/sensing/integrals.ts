@@ -1,23 +1,38 @@
-import { ENERGY_SOURCES, type GpmValues, type Reading, type ThrottleReason } from '../model/reading.ts';
-import { IdlePower } from '../sensing/idle.ts';
-import { Peaks } from '../sensing/peaks.ts';
-import type { Activity, Power, Timeline } from '../sensing/timeline.ts';
-import type { Gap, Segment, Track } from '../sensing/track.ts';
+import { type ByRank, type RankOrNone, RUNNING } from '../model/ranks.ts';
+import {
+  type DeviceInfo,
+  ENERGY_SOURCES,
+  type GpmValues,
+  type Reading,
+  type ThrottleReason,
+} from '../model/reading.ts';
+import { IdlePower } from './idle.ts';
+import { Peaks } from './peaks.ts';
 import { Placement } from './placement.ts';
-import { type Counts, FIRM, type RankOrNone, UNSEATED } from './terms.ts';
-import { add, Column, emptyTotals, History, type Totals } from './totals.ts';
+import { type Activity, type Power, Timeline, type TimelineOptions } from './timeline.ts';
+import { add, Column, emptyTotals, growth, HISTORY_MILLIS, History, type Totals } from './totals.ts';
+import type { Gap, Segment, Track } from './track.ts';
 
 /** A GPU that is busy for no more than this share of the time counts as idle. */
 export const QUIET = 0.05;
 
-/** Who splits the GPU: the best rank present, and how many claims have it. */
-export interface Occupancy {
-  top: RankOrNone;
-  count: number;
+/** Whoever divides the GPU. Its claims say where the work was, and it is given each stretch that is passed. */
+export interface Claimants {
+  /** The best rank present. */
+  readonly top: RankOrNone;
+  /** By rank: for how long, between two times ahead, a claim of that rank or better is open. */
+  claimedMillis(from: number, to: number): ByRank;
+  take(joules: number, gpuMillis: number, millis: number): void;
+  /** This is a moment to keep for spans whose times lie in the past. */
+  remember(time: number): void;
 }
 
-/** By rank: for how long, between two times ahead, a claim of that rank or better is open. */
-export type Lookahead = (from: number, to: number) => Counts;
+export interface IntegralsOptions extends TimelineOptions {
+  /** Replaces the learned idle power. */
+  idleWatts?: number;
+  /** How far back a claim may be dated. 0 saves much work where none ever is. */
+  historyMillis?: number;
+}
 
 /** Where one signal stands. `waiting` marks a stretch that was passed before its readings came. */
 interface Lane<T> {
@@ -32,9 +47,13 @@ const NOT_STARTED: Lane<never> = { to: -Infinity, value: undefined, whole: false
 /** Integrates one GPU's timeline, moving forward in step with the claims on it. */
 export class Integrals {
   time: number;
-  readonly totals: Totals = emptyTotals();
-  readonly history: History;
-  readonly idle = new IdlePower();
+  /** Readings up to here have been placed by the claims then known, so those may no longer change. */
+  placedUntil: number;
+  /** Where the GPU's present run of quiet intervals began, if it is in one. */
+  quietSince: number | undefined;
+  readonly device: DeviceInfo;
+  readonly timeline: Timeline;
+  readonly totals: Totals = emptyTotals(Column.sourceMillis + ENERGY_SOURCES.length);
   readonly peaks = {
     watts: new Peaks(),
     busy: new Peaks(),
@@ -44,8 +63,10 @@ export class Integrals {
   };
   readonly throttled = new Map<ThrottleReason, { millis: number; until: number }>();
   readonly transferredBytes = { transmit: 0, receive: 0 };
-  readonly #timeline: Timeline;
-  readonly #lookahead: Lookahead;
+  readonly #history: History;
+  readonly #idle = new IdlePower();
+  readonly #givenIdleWatts: number | undefined;
+  readonly #claimants: Claimants;
   #power: Lane<Power> = NOT_STARTED;
   #busy: Lane<Activity> = NOT_STARTED;
   #gpm: Lane<GpmValues> = NOT_STARTED;
@@ -61,11 +82,30 @@ export class Integrals {
     dram: new Placement(),
   };
 
-  constructor(timeline: Timeline, lookahead: Lookahead, time: number, historyMillis: number) {
-    this.history = new History(historyMillis);
-    this.#timeline = timeline;
-    this.#lookahead = lookahead;
-    this.time = time;
+  constructor(device: DeviceInfo, options: IntegralsOptions, time: number, claimants: Claimants) {
+    this.device = device;
+    this.timeline = new Timeline(device, options);
+    this.#history = new History(options.historyMillis ?? HISTORY_MILLIS);
+    this.#givenIdleWatts = options.idleWatts;
+    this.#claimants = claimants;
+    this.time = this.placedUntil = time;
+  }
+
+  get joules(): number {
+    return Math.abs(this.totals[Column.joules] ?? 0);
+  }
+
+  get idleWatts(): number | undefined {
+    return this.#givenIdleWatts ?? this.#idle.watts;
+  }
+
+  /** At a moment that has been passed. The totals of the present go on changing. */
+  totalsAt(time: number): Totals {
+    return this.#history.at(time, this.time, this.totals);
+  }
+
+  joulesBetween(from: number, to: number): number {
+    return growth(this.totalsAt(from), this.totalsAt(to), Column.joules);
   }
 
   /** The power interval being passed. */
@@ -84,27 +124,34 @@ export class Integrals {
   }
 
   /**
-   * Moves towards `time`, and says whether it got there. Claims must be known up to `known`.
-   * With `final`, readings that have not come are not waited for.
+   * Moves towards `time`, and returns how far it got. Claims must be known up to `known`. Up to `finalUntil`,
+   * readings that have not come are not waited for.
    */
-  advance(time: number, known: number, final: boolean, occupancy: Occupancy): boolean {
+  advance(time: number, known: number, finalUntil: number): number {
+    if (finalUntil > this.time) this.#advance(Math.min(time, finalUntil), Math.min(known, finalUntil), true);
+    this.#advance(time, known, false);
+    this.placedUntil = Math.max(this.placedUntil, this.time);
+    return Math.min(time, this.time);
+  }
+
+  #advance(time: number, known: number, final: boolean): void {
     while (this.time < time) {
-      if (!this.#enterSegments(known, final)) return false;
+      if (!this.#enterSegments(known, final)) return;
       const edge = Math.min(this.#power.to, this.#busy.to, this.#gpm.to, this.#poll.to);
       const to = Math.min(time, edge);
-      this.#integrate(to - this.time, occupancy);
+      this.#integrate(to - this.time);
       this.time = to;
       if (to === this.#power.to) this.#leavePower();
       if (to === this.#busy.to && this.#busy.value) this.peaks.busy.add(this.#busyFrom, this.#busy.value.compute);
       if (to === this.#poll.to && this.#poll.value) this.#leavePoll(this.#poll.value);
-      if (to === edge) this.history.record(to, this.totals);
+      if (to !== edge) continue;
+      this.#history.record(to, this.totals);
+      this.#claimants.remember(to);
     }
-    return true;
   }
 
   #enterSegments(known: number, final: boolean): boolean {
-    const { time } = this;
-    const timeline = this.#timeline;
+    const { time, timeline } = this;
     if (this.#power.to <= time) {
       const next = this.#next(timeline.powerAfter(time, final), known, final);
       if (!next) return false;
@@ -144,12 +191,17 @@ export class Integrals {
     return { to: Math.min(next.to, known), value: next.value, whole: 'whole' in next && next.whole, waiting: false };
   }
 
+  #claimedMillis(to: number): ByRank {
+    this.placedUntil = Math.max(this.placedUntil, to);
+    return this.#claimants.claimedMillis(this.time, to);
+  }
+
   #enterPower({ to, whole }: Lane<Power>, power: Power): void {
-    const claimed = this.#lookahead(this.time, to);
+    const claimed = this.#claimedMillis(to);
     this.#highestWatts = Math.max(this.#highestWatts, power.watts);
     const limit = this.#poll.value?.powerLimitWatts ?? 3 * this.#highestWatts;
     this.#placed.watts.place(power.watts, to - this.time, claimed, whole ? limit : 0, 0.02 * power.watts);
-    this.#interval = { from: this.time, quiet: claimed[FIRM] === 0 };
+    this.#interval = { from: this.time, quiet: claimed[RUNNING] === 0 };
   }
 
   #leavePower(): void {
@@ -157,7 +209,7 @@ export class Integrals {
     if (!power) return;
     const { from, quiet } = this.#interval;
     this.peaks.watts.add(from, power.sensedWatts);
-    if (quiet) this.idle.add(power.sensedWatts || power.watts, this.time - from);
+    if (quiet) this.#idle.add(power.sensedWatts || power.watts, this.time - from);
   }
 
   #placeActivity(
@@ -167,7 +219,7 @@ export class Integrals {
     memoryKey: 'memoryBusy' | 'dram',
     memory: number | undefined,
   ): void {
-    const claimed = this.#lookahead(this.time, to);
+    const claimed = this.#claimedMillis(to);
     this.#placed[computeKey].place(compute, to - this.time, claimed, whole ? 1 : 0, 0);
     this.#placed[memoryKey].place(memory ?? 0, to - this.time, claimed, whole ? 1 : 0, 0);
   }
@@ -192,9 +244,13 @@ export class Integrals {
     }
   }
 
-  #integrate(millis: number, { top, count }: Occupancy): void {
+  #integrate(millis: number): void {
+    // With no sign of activity to go by, a GPU cannot be known to be idle.
+    const quiet = (this.#busy.value?.compute ?? this.#gpm.value?.smUtilization ?? 1) <= QUIET;
+    this.quietSince = quiet ? (this.quietSince ?? this.time) : undefined;
     if (!this.#poll.value) return;
     const { totals } = this;
+    const { top } = this.#claimants;
     const placed = this.#placed;
     const power = this.#power.value;
     const busy = this.#busy.value;
@@ -204,24 +260,12 @@ export class Integrals {
     if (!this.#power.waiting && !this.#busy.waiting) add(totals, Column.seenMillis, millis);
     if (power) add(totals, Column.sourceMillis + ENERGY_SOURCES.indexOf(power.source), millis);
     add(totals, Column.joules, joules);
-    const covered = power || !this.#power.waiting ? millis : 0;
-    if (top === UNSEATED) {
-      add(totals, Column.freeJoules, joules);
-      add(totals, Column.freeMillis, covered);
-    } else {
-      add(totals, Column.shareJoules + top, joules / count);
-      add(totals, Column.shareMillis + top, covered / count);
-    }
-    if (count > 1) {
-      add(totals, Column.otherClaims, (count - 1) * millis);
-      add(totals, Column.contendedMillis, millis);
-    }
+    this.#claimants.take(joules, power || !this.#power.waiting ? millis : 0, millis);
     if (busy) this.#addRatio(Column.busy, placed.busy.levelWhen(top), millis);
     if (busy?.memory !== undefined) this.#addRatio(Column.memoryBusy, placed.memoryBusy.levelWhen(top), millis);
     if (gpm) this.#addRatio(Column.sm, placed.sm.levelWhen(top), millis);
     if (gpm?.dramUtilization !== undefined) this.#addRatio(Column.dram, placed.dram.levelWhen(top), millis);
-    // With no sign of activity to go by, a GPU cannot be known to be idle.
-    if ((busy?.compute ?? gpm?.smUtilization ?? 1) > QUIET) this.#interval.quiet = false;
+    if (!quiet) this.#interval.quiet = false;
   }
 
   #addRatio(column: number, ratio: number, millis: number): void {

@@ -1,0 +1,36 @@
+// How a process tells the poller of its claims.
+import type { LateNotice, Terms } from '../../ledger/terms.ts';
+import type { Rank } from '../../model/ranks.ts';
+
+/**
+ * Other processes' claims are sampled on this grid, which bounds what is sent and read however busy the host is.
+ * Sampling has no bias: a claim shorter than the grid is seen in proportion to its length.
+ */
+export const GRID_MILLIS = 2;
+/** A message holds at most this many changes, and as many sums. */
+export const MESSAGE_ITEMS = 2000;
+
+/** The end of the grid's cell that holds `time`. */
+export function cellOf(time: number): number {
+  return Math.ceil(time / GRID_MILLIS) * GRID_MILLIS;
+}
+
+/** From `time` on, claim `id` has these terms, or none. Protocol 1 named them `seat`, and sends every claim so. */
+export interface ClaimChange {
+  id: number;
+  time: number;
+  seat?: Terms;
+}
+
+/** At `time`, claims that are in no queue grew by this number and weight. `server` is empty where there is none. */
+export type SumChange = [time: number, group: number, rank: Rank, server: string, count: number, weight: number];
+
+export interface ClaimsMessage {
+  type: 'claims';
+  changes: ClaimChange[];
+  /** By UUID, joules that claims took and did not keep. */
+  returned?: Record<string, number>;
+  /** Since protocol 2. */
+  sums?: SumChange[];
+  late?: LateNotice[];
+}
