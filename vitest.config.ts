@@ -21,7 +21,8 @@ export default defineConfig({
           globalSetup: [standIn, 'test/support/bundle-sdk.ts', 'test/support/released.ts'],
           testTimeout: 120_000,
           // These tests mostly sleep, so many files run at once however few cores there are.
-          maxWorkers: 12,
+          maxWorkers: 9,
+          pool: 'threads',
           isolate: false,
           sequence: { groupOrder: 1 },
         },

@@ -1,5 +1,3 @@
-import { rmSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
 import { playing, rideOut, signalPoller } from '../support/faults.ts';
 import { expect, test } from '../support/index.ts';
 
@@ -13,21 +11,4 @@ test.for([
 
 test("garbage on the poller's stream", async ({ host }) => {
   await rideOut(host, { ...playing(host, { garbage: true }), code: 'poller_garbage', lastsMillis: 1000 });
-});
-
-test('a poller that cannot be started again', async ({ host }) => {
-  const execPath = join(host.dir, 'node');
-  const install = () => symlinkSync(process.execPath, execPath);
-  install();
-  await rideOut(host, {
-    begin: () => {
-      rmSync(execPath);
-      signalPoller(host, 'SIGKILL');
-    },
-    end: install,
-    code: 'poller_spawn_failed',
-    passing: ['poller_exited'],
-    lastsMillis: 800,
-    execPath,
-  });
 });

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { expect, now, test } from '../support/index.ts';
 import { finishTogether, goTogether, socketOf, startMember } from '../support/sharing.ts';
 
-const REQUEST = "await withGpuSpan('request', () => sleep(400))";
+const REQUEST = "await withGpuSpan('request', () => work(1000, 400))";
 const HELLO = '{"type":"hello","protocol":1,"serverDevices":[],"pollIntervalMillis":50,"sources":[]}\n';
 const claims = (changes) => `${JSON.stringify({ type: 'claims', changes })}\n`;
 

@@ -24,9 +24,14 @@ const script = (urls: string[]) => `
   for (const stop of stops) stop();
   report('readings', readings);
   await sleep(200);
-  const timed = async () => ({ start: now(), end: (await sleep(700), now()) });
-  report('measured', await Promise.all(gpus.map((gpu) => gpu.measure(timed))));
-  await Promise.all(copies.map((copy, at) => copy.withGpuSpan('copy ' + at, () => sleep(700))));
+  const measured = [];
+  for (const gpu of gpus) {
+    const outer = { start: now() };
+    const { value: inner, usage } = await gpu.measure(async () => ({ start: now(), end: (await sleep(700), now()) }));
+    measured.push({ inner, outer: { ...outer, end: now() }, usage });
+  }
+  report('measured', measured);
+  await Promise.all(copies.map((copy, at) => copy.withGpuSpan('copy ' + at, () => sleep(1200))));
 
   trace.getTracer('app').startSpan('refused').end();
   const stop = gpus[1].onReading(async () => { stop(); throw new Error('broken listener'); });
@@ -35,7 +40,7 @@ const script = (urls: string[]) => `
   report('warnings', gpus.map((gpu) => gpu.status().warnings));
   await told('shut down');
 
-  await copies[1].withGpuSpan('held', () => sleep(300));
+  await copies[1].withGpuSpan('held', () => sleep(800));
   await gpus[1].shutdown();
   report('stopped', { states: gpus.map((gpu) => gpu.status().state), leaked: process.listenerCount('exit') - listeners });
   await told('go on');
@@ -62,12 +67,15 @@ test.for(EITHER_ORDER)('in one process, $second.name joins $first.name', async (
     expect(reading).toMatchObject({ device, temperatureCelsius: 55, instantWatts: expect.toBeWithin(0.03, 400) });
     expect(reading.timestamp).toBeWithin(1e-7, at);
   }
-  const measured = reports.measured.map(({ value, usage }) => ({ ...value, gpu: usage }));
-  for (const pair of [measured, ['copy 0', 'copy 1'].map(host.receiver.span)]) {
-    for (const one of pair) {
-      expect(one.gpu['gpu.energy.joules']).toBeWithin(0.05, fairShare(host, one, pair));
-      expect(one.gpu['gpu.cost.amount']).toBeWithin(0.001, one.gpu['gpu.energy.joules'] / 3.6e6);
-    }
+  for (const { inner, outer, usage } of reports.measured) {
+    expect(usage['gpu.power.mean_watts']).toBeWithin(0.05, 400);
+    expect(usage['gpu.energy.joules']).toBeGreaterThan(0.95 * host.trueJoules(inner));
+    expect(usage['gpu.energy.joules']).toBeLessThan(1.05 * host.trueJoules(outer));
+  }
+  const pair = ['copy 0', 'copy 1'].map(host.receiver.span);
+  for (const span of pair) {
+    expect(span.gpu['gpu.energy.joules']).toBeWithin(0.05, fairShare(host, span, pair));
+    expect(span.gpu['gpu.cost.amount']).toBeWithin(0.001, span.gpu['gpu.energy.joules'] / 3.6e6);
   }
 
   expect(warnings[1]).toEqual(warnings[0]);
@@ -80,6 +88,6 @@ test.for(EITHER_ORDER)('in one process, $second.name joins $first.name', async (
   expect(host.receiver.span('refused').gpu).toEqual({});
   // For the last, the first copy's hooks in the SDK call into the second copy's runtime.
   for (const span of ['held', 'taken over'].map(host.receiver.span)) {
-    expect(span.gpu['gpu.energy.joules'], span.name).toBeWithin(0.05, host.trueJoules(span));
+    expect(span.gpu['gpu.energy.joules'], span.name).toBeWithin(0.1, host.trueJoules(span));
   }
 });

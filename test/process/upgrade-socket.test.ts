@@ -10,12 +10,12 @@ const REQUEST = `
   await withGpuSpan('request', () => (report('working'), told('end')))`;
 
 test.for(EITHER_ORDER)(
-  'a container of $second.name with only socketPath is measured through the serve of $first.name',
+  'containers of $second.name with only socketPath are measured through the serve of $first.name',
   async ({ first, second }, { host }) => {
     const socketPath = join(host.dir, 'host', 'poller.sock');
     const serve = await startServe(host, ['--socket', socketPath], first.cli);
     const env = { LD_LIBRARY_PATH: undefined, XDG_RUNTIME_DIR: '/nonexistent' };
-    const apps = [first, second].map(({ url }) => startMember(host, REQUEST, { socketPath }, { env, from: url }));
+    const apps = [0, 1].map(() => startMember(host, REQUEST, { socketPath }, { env, from: second.url }));
     await goTogether(apps);
     for (const app of apps) await app.reported('running');
     host.load(400);

@@ -74,6 +74,9 @@ export async function rideOut(host: Host, fault: Fault) {
 
   expect(record.looks.at(-1)).toMatchObject({ state: 'running', up: 1 });
   expect(record.looks.at(-1).reason).toBeUndefined();
+  // Only readings that had flowed and then stopped, on every card, are remembered as an outage.
+  const interrupted = code !== undefined && !fault.fromStart && (card === undefined || fault.passing?.length > 0);
+  expect(record.looks.at(-1).warnings.some((one) => one.code === 'outage')).toBe(interrupted);
   await until(() => host.pids().length === 0);
   if (process.env.SHOW_RECOVERY) {
     const { start } = record.spans.find((span) => span.start > endedAt && isWhole(span));
@@ -127,7 +130,9 @@ function expectNamed(host: Host, { spans, log }, looks, { code, passing = [], ca
   } else {
     const apart = looks.find((look) => look.state === 'running' && look.warnings.some((one) => one.code === code));
     expect(apart).toMatchObject({ up: 1, cards: { [host.cards[card].uuid]: 'failed' } });
-    expect(apart.warnings.map(({ message }) => message)).toEqual([expect.stringContaining(`GPU ${card}`)]);
+    expect(apart.warnings.filter((one) => one.code !== 'outage')).toEqual([
+      { code, message: expect.stringContaining(`GPU ${card}`) },
+    ]);
     // A hang or a crash is logged for the poller, and again once the card to blame is known.
     expect(logged).toEqual([...passing, code]);
   }

@@ -1,11 +1,10 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parse } from 'csv-parse/sync';
-import { onTestFinished, test } from 'vitest';
+import { test } from 'vitest';
 import { describeFailure } from '../../src/cli/failure.ts';
 import { expect } from '../support/expect.ts';
-import { span, writeRecording } from '../support/recordings.ts';
+import { scratchFolder, span, writeRecording } from '../support/recordings.ts';
 import { runReport } from '../support/report.ts';
 
 function recordedRun(label: string, watts: number) {
@@ -41,8 +40,7 @@ test('runs under one label give a mean and a spread, and noise is not called a g
 });
 
 test('what is newer, damaged or no run is refused by name, in one line', async () => {
-  const folder = mkdtempSync(join(tmpdir(), 'gpu-report-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const folder = scratchFolder();
   mkdirSync(join(folder, 'empty'));
   writeFileSync(join(folder, 'newer.json'), '{"format":"otel-gpu-run","version":2}');
   writeFileSync(join(folder, 'edited.json'), '{"format":"otel-gpu-run","version":1}');

@@ -32,4 +32,5 @@ test('a span within an outage names its cause, and one after it is measured', as
   await app.shutdown();
   expect(app.span('during').gpu).toEqual({ 'gpu.skipped': 'driver_hung' });
   expect(app.span('after').gpu['gpu.energy.joules']).toBeWithin(0.02, 800);
+  expect(app.gpu.status().warnings).toEqual([{ code: 'outage', message: expect.stringContaining('driver_hung') }]);
 });

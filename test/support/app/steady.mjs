@@ -27,7 +27,7 @@ let started = 0;
 while (!orders.stop) {
   const span = stampStart(startGpuSpan(`request ${started++}`));
   const stop = startWork(started % 2 ? 400 : 300);
-  await sleep(400);
+  await sleep(600);
   stop();
   stampEnd(span);
 }

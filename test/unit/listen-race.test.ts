@@ -1,14 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { vi } from 'vitest';
+import { test as base, expect, vi } from 'vitest';
 import { listen } from '../../src/poller/server/listen.ts';
-import { expect, test } from '../support/index.ts';
+import { scratchFolder } from '../support/recordings.ts';
 
-test('a poller that loses its path at the last moment gives way, so that its starter stays shared', async ({
-  host,
-}) => {
-  const path = join(host.dir, 'poller.sock');
+const test = base.skipIf(process.platform === 'win32');
+
+test('a poller that loses its path at the last moment gives way, so that its starter stays shared', async () => {
+  const path = join(scratchFolder(), 'poller.sock');
   const rival = createServer();
   // The mask is set between the look at the path and the bind.
   const umask = vi.spyOn(process, 'umask').mockImplementation(() => {
@@ -24,8 +24,8 @@ test('a poller that loses its path at the last moment gives way, so that its sta
   }
 });
 
-test('a file that is no socket is not taken for a rival', async ({ host }) => {
-  const path = join(host.dir, 'poller.sock');
+test('a file that is no socket is not taken for a rival', async () => {
+  const path = join(scratchFolder(), 'poller.sock');
   writeFileSync(path, '');
   const umask = vi.spyOn(process, 'umask').mockReturnValue(0);
   await expect(listen(path, 0o600, () => {}).finally(() => umask.mockRestore())).rejects.toThrow('EADDRINUSE');
