@@ -25,9 +25,9 @@ export const MAX_CLIENTS = 512;
 export const MAX_UNREAD_BYTES = 16 * 2 ** 20;
 const MAX_MESSAGE_BYTES = 2 ** 20;
 /** What a process may send: some 25,000 queued calls a second, and four seconds of that at once. */
-const BYTES_PER_MILLI = 4000;
+export const BYTES_PER_MILLI = 4000;
 const BURST_BYTES = 4000 * BYTES_PER_MILLI;
-const LEAST_MESSAGE_BYTES = 400;
+export const LEAST_MESSAGE_BYTES = 400;
 /** A process may hold a claim back this long, to send several together. */
 const CLAIM_DELAY_MILLIS = 30;
 /** One that never says hello must not keep the poller alive. */
