@@ -2,7 +2,6 @@ import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Host } from '../../test/support/host.ts';
-import { serveLoopback } from '../../test/support/loopback.ts';
 import { withHost } from '../hosts.ts';
 import { appFile, type Row, ratioRow } from './row.ts';
 
@@ -39,7 +38,6 @@ function driverCalls(processes: number): Promise<number> {
 
 /** One app has a private poller, and takes turns with one that shares with fifteen busy neighbours. */
 async function spanCosts(): Promise<number[][]> {
-  const sink = await serveLoopback((_request, _body, reply) => reply.end());
   const arm = {
     span: 'model',
     registered: true,
@@ -47,37 +45,33 @@ async function spanCosts(): Promise<number[][]> {
     rounds: WARM_UP_ROUNDS + ROUNDS,
     spansPerRound: SPANS_PER_ROUND,
   };
-  try {
-    return await withHost({}, async (host) => {
-      await startNeighbours(host, PROCESSES - 1);
-      const alone = {
-        XDG_RUNTIME_DIR: mkdtempSync(join(host.dir, 'alone-')),
-        OTEL_INSTRUMENTATION_GPU_SOCKET_PATH: 'false',
-      };
-      const apps = [{}, alone].map((env) =>
-        host.startFile(appFile('spans'), {
-          args: [JSON.stringify(arm)],
-          env: { ...env, OTEL_EXPORTER_OTLP_ENDPOINT: sink.url },
-        }),
-      );
-      for (const app of apps) await app.reported('ready', PATIENCE_MILLIS);
-      host.load(400);
-      const micros = apps.map((): number[] => []);
-      for (let round = 0; round < arm.rounds; round++) {
-        for (const [index, app] of apps.entries()) {
-          app.tell(`round ${round}`);
-          const result = await app.reported(`round ${round}`, PATIENCE_MILLIS);
-          if (round < WARM_UP_ROUNDS) continue;
-          if (result.measured !== SPANS_PER_ROUND)
-            throw new Error(`Of ${SPANS_PER_ROUND} spans, ${result.measured} had energy`);
-          micros[index].push(result.micros);
-        }
+  return await withHost({}, async (host) => {
+    await startNeighbours(host, PROCESSES - 1);
+    const alone = {
+      XDG_RUNTIME_DIR: mkdtempSync(join(host.dir, 'alone-')),
+      OTEL_INSTRUMENTATION_GPU_SOCKET_PATH: 'false',
+    };
+    const apps = [{}, alone].map((env) =>
+      host.startFile(appFile('spans'), {
+        args: [JSON.stringify(arm)],
+        env,
+      }),
+    );
+    for (const app of apps) await app.reported('ready', PATIENCE_MILLIS);
+    host.load(400);
+    const micros = apps.map((): number[] => []);
+    for (let round = 0; round < arm.rounds; round++) {
+      for (const [index, app] of apps.entries()) {
+        app.tell(`round ${round}`);
+        const result = await app.reported(`round ${round}`, PATIENCE_MILLIS);
+        if (round < WARM_UP_ROUNDS) continue;
+        if (result.measured !== SPANS_PER_ROUND)
+          throw new Error(`Of ${SPANS_PER_ROUND} spans, ${result.measured} had energy`);
+        micros[index].push(result.micros);
       }
-      return micros;
-    });
-  } finally {
-    sink.close();
-  }
+    }
+    return micros;
+  });
 }
 
 export async function sharingRows(): Promise<Row[]> {

@@ -88,12 +88,12 @@ export function subtreeAttributes<Out extends Partial<GpuUsage>>(
   return out;
 }
 
-export function usageAttributes(usage: Usage, pricing: Pricing): GpuUsage {
-  const out: GpuUsage = {
-    'gpu.ids': usage.uuids,
-    'gpu.measurement.quality': usage.quality,
-    'gpu.concurrency': ratio(usage.concurrency),
-  };
+/** Writes straight into `into`, since copying twenty attributes costs as much as a bare span does. */
+export function usageAttributes(usage: Usage, pricing: Pricing, into: object): GpuUsage {
+  const out = into as GpuUsage;
+  out['gpu.ids'] = usage.uuids;
+  out['gpu.measurement.quality'] = usage.quality;
+  out['gpu.concurrency'] = ratio(usage.concurrency);
   const { energy } = usage;
   if (usage.smUtilization !== undefined) out['gpu.sm.utilization'] = ratio(usage.smUtilization);
   if (usage.memoryUtilization !== undefined) out['gpu.memory.bandwidth.utilization'] = ratio(usage.memoryUtilization);

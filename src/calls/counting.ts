@@ -33,7 +33,7 @@ export function finishedCall(node: SpanNode, work: Work, usage: Usage, pricing: 
     return undefined;
   }
 
-  const own: Subtree = { ...work.steps };
+  const own: Subtree = work.steps ?? {};
   addToSubtree(own, usage, pricing);
   const tokens = outputTokensOf(attributes);
   // A request inside a request is the same one, seen by a second instrumentation.

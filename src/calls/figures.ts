@@ -3,26 +3,32 @@ import { outputTokensOf } from './conventions.ts';
 import type { SpanNode } from './span-node.ts';
 
 /** What a measured span gets, as `measure()` returns it. */
-export function usageOfNode({ work, subtree = {}, attributes }: SpanNode, pricing: Pricing): GpuUsage | undefined {
+export function usageOfNode(
+  { work, subtree = {}, attributes }: SpanNode,
+  pricing: Pricing,
+  into: object = {},
+): GpuUsage | undefined {
   if (!work?.usage) return undefined;
-  return subtreeAttributes(subtree, outputTokensOf(attributes), pricing, usageAttributes(work.usage, pricing));
+  return subtreeAttributes(subtree, outputTokensOf(attributes), pricing, usageAttributes(work.usage, pricing, into));
 }
 
 /**
- * The attributes to put on a span that is done, if there are any.
+ * Adds to `into` the attributes of a span that is done, if it has any.
  * @param causeOfGapAt the code of what left a span that ended then without readings.
  */
-export function figuresOf(
+export function writeFigures(
   node: SpanNode,
   pricing: Pricing,
   causeOfGapAt: (time: number) => string | undefined,
-): Partial<GpuUsage> | { 'gpu.skipped': string } | undefined {
+  into: object,
+): void {
   const { work, subtree, end = 0 } = node;
-  if (work?.usage) return usageOfNode(node, pricing);
-  // A span that only wraps model calls repeats their tokens or sums them; either way they are its subtree's.
+  if (usageOfNode(node, pricing, into)) return;
   if (subtree && (subtree.joules ?? subtree.cost) !== undefined) {
-    return subtreeAttributes(subtree, outputTokensOf(node.attributes), pricing, {});
+    // A span that only wraps model calls repeats their tokens or sums them; either way they are its subtree's.
+    subtreeAttributes(subtree, outputTokensOf(node.attributes), pricing, into);
+    return;
   }
   const skipped = work?.local ? causeOfGapAt(end) : work?.skipped;
-  return skipped ? { 'gpu.skipped': skipped } : undefined;
+  if (skipped) Object.assign(into, { 'gpu.skipped': skipped });
 }

@@ -148,6 +148,7 @@ export class Nesting {
       for (const set of [this.#old, this.#underAnHour, this.#pausedOld]) set.delete(nested);
     const end = endOf(nested.claim, time);
     this.#setActivity(nested, end, PAUSED);
+    nested.moments.length = 0;
     nested.parent = openAncestor(nested.parent);
     this.#book.request(nested.claim, end, ending, nested.receive);
   }

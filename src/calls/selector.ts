@@ -28,6 +28,7 @@ export class Selector {
   readonly #warn: (warning: Problem) => void;
   /** Some clients name their server only as a call ends, so the last call's address is a guess at the next one's. */
   readonly #lastAddress = new Map<string, Address>();
+  #lastNoted: Route | undefined;
 
   constructor({ spans, servers, stages = false, isOwnHost }: Rules, warn: (warning: Problem) => void) {
     this.#spans = spans;
@@ -123,7 +124,8 @@ export class Selector {
       const where = address.port === undefined ? address.host : `${address.host}:${address.port}`;
       this.#warn(problem('not_in_servers', `Calls to ${where} are not measured`));
     }
-    if (work.kind !== 'model' || work.post) return;
+    if (work.kind !== 'model' || work.post || work.route === this.#lastNoted) return;
+    this.#lastNoted = work.route;
     if (this.#lastAddress.size >= MAX_REMEMBERED_CALLS) this.#lastAddress.clear();
     this.#lastAddress.set(`${provider}/${model}`, address);
   }

@@ -4,7 +4,7 @@ import { type Claimants, Integrals, type IntegralsOptions } from '../sensing/int
 import { growth, HISTORY_MILLIS, History, type Totals } from '../sensing/totals.ts';
 import { type Opening, openWindow, type Window, windowOf } from '../sensing/window.ts';
 import { Column, Share, Split } from './split.ts';
-import type { Stretch } from './terms.ts';
+import type { Stretch, Terms } from './terms.ts';
 
 /** What a claim got of the time that was settled before the ledger knew of it. */
 export interface LateShare {
@@ -52,6 +52,8 @@ export class Account implements Claimants {
   /** This process's claims, by the rank that they ask for. */
   readonly asked: ByRank = [0, 0, 0];
   readonly claimedMillis: Claimants['claimedMillis'];
+  /** By group: whether that group's claims are on it. */
+  inGroup: readonly boolean[] = [];
   /** The stretches of its past that late claims have had, in order. */
   reclaimed: Stretch[] = [];
   /** Energy that claims took and did not keep, less what late ones took. */
@@ -71,6 +73,10 @@ export class Account implements Claimants {
 
   get unattributedJoules(): number {
     return Math.max(0, (this.split.totals[Column.untakenJoules] ?? 0) + this.returnedJoules);
+  }
+
+  isClaimedBy(terms: Terms | undefined): terms is Terms {
+    return terms !== undefined && this.inGroup[terms.group] === true;
   }
 
   take(joules: number, gpuMillis: number, millis: number): void {

@@ -53,19 +53,14 @@ interface Member {
  * Gives each past its share of one GPU.
  * @param rivals what other processes are claiming meanwhile. Each of them gets as much as this one.
  */
-export function splitLate(
-  account: Account,
-  pasts: readonly Past[],
-  rivals: readonly Stretch[],
-  isOn: (terms: Terms) => boolean,
-): LateShare[] {
+export function splitLate(account: Account, pasts: readonly Past[], rivals: readonly Stretch[]): LateShare[] {
   const split = new Split();
   const depth = { rivals: 0, reclaimed: 0 };
   const steps: [time: number, act: () => void][] = [];
   let time = -Infinity;
   let contestedJoules = 0;
   const place = ({ share, terms }: Member, waiting: boolean): void =>
-    split.move(share, time, terms && isOn(terms) ? terms : undefined, terms ? rankOf(terms, waiting) : RUNNING);
+    split.move(share, time, account.isClaimedBy(terms) ? terms : undefined, terms ? rankOf(terms, waiting) : RUNNING);
   const queues = new Queues(place);
 
   const shares = pasts.map(({ from, to, changes }) => {

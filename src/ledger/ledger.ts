@@ -1,5 +1,5 @@
 import { Fifo } from '../model/fifo.ts';
-import { type ByRank, bestRank, NO_RANK, RANKS, RUNNING } from '../model/ranks.ts';
+import { type ByRank, bestRank, NO_RANK, type Rank, RUNNING } from '../model/ranks.ts';
 import type { DeviceInfo, Reading } from '../model/reading.ts';
 import type { IntegralsOptions } from '../sensing/integrals.ts';
 import { Account, type Stake, type Statement } from './account.ts';
@@ -75,7 +75,6 @@ export class Ledger {
   readonly #options: LedgerOptions;
   readonly #open = new Set<Claim>();
   readonly #queues = new Queues<Claim>((claim, waiting) => this.#place(claim, waiting));
-  #groups: Set<string>[] = [];
   #events: Event[] = [];
   #next = 0;
   #sorted = true;
@@ -106,8 +105,8 @@ export class Ledger {
 
   /** For how long, up to the moment that has been reached, all the GPUs of a group have been doing nothing. */
   quietStretch(group: number): Stretch | undefined {
-    const since = [...(this.#groups[group] ?? [])].map(
-      (uuid) => this.accounts.get(uuid)?.integrals.quietSince ?? Infinity,
+    const since = [...this.accounts.values()].flatMap(({ inGroup, integrals }) =>
+      inGroup[group] ? (integrals.quietSince ?? Infinity) : [],
     );
     return since.length > 0 && Math.max(...since) < this.#time ? [Math.max(...since), this.#time] : undefined;
   }
@@ -121,7 +120,6 @@ export class Ledger {
   setDevices(devices: readonly DeviceInfo[], groups: readonly (readonly string[])[]): void {
     const open = [...this.#open].map((claim) => ({ claim, terms: claim.terms }));
     for (const { claim, terms } of open) this.#ask(claim, terms, -1);
-    this.#groups = groups.map((uuids) => new Set(uuids));
     for (const device of devices) {
       if (this.accounts.has(device.uuid)) continue;
       const account: Account = new Account(device, this.#options, this.#time, (from, to) =>
@@ -130,6 +128,7 @@ export class Ledger {
       this.accounts.set(device.uuid, account);
       for (const { claim } of open) claim.stakes?.push(account.open(claim.start));
     }
+    for (const [uuid, account] of this.accounts) account.inGroup = groups.map((uuids) => uuids.includes(uuid));
     for (const { claim, terms } of open) {
       this.#ask(claim, terms, 1);
       this.#place(claim, claim.waitingSince !== undefined);
@@ -245,10 +244,6 @@ export class Ledger {
     return reached === time;
   }
 
-  #isOn({ device }: Account, terms: Terms | undefined): terms is Terms {
-    return terms !== undefined && this.#groups[terms.group]?.has(device.uuid) === true;
-  }
-
   #claimedMillis(account: Account, from: number, to: number): ByRank {
     const millis: ByRank = [0, 0, 0];
     const counts: ByRank = [...account.asked];
@@ -257,17 +252,17 @@ export class Ledger {
       const event = this.#events[index];
       const until = Math.max(time, Math.min(to, event?.time ?? to));
       const top = Math.min(bestRank(counts), bestRank(elsewhere));
-      if (top !== NO_RANK) for (const rank of RANKS) if (rank >= top) millis[rank] += until - time;
+      if (top !== NO_RANK) millis[top as Rank] += until - time;
       time = until;
       if (!event?.claim) {
         if (event?.counts && event.uuid === account.device.uuid) elsewhere = event.counts;
       } else if (event.state === 'pending') {
         const before = event.previous?.terms;
-        if (this.#isOn(account, before)) counts[before.rank]--;
-        if (this.#isOn(account, event.terms)) counts[event.terms.rank]++;
+        if (account.isClaimedBy(before)) counts[before.rank]--;
+        if (account.isClaimedBy(event.terms)) counts[event.terms.rank]++;
       }
     }
-    return millis;
+    return [millis[0], millis[0] + millis[1], millis[0] + millis[1] + millis[2]];
   }
 
   #apply(change: Change): void {
@@ -293,7 +288,7 @@ export class Ledger {
   }
 
   #ask(claim: Claim, terms: Terms | undefined, count: 1 | -1): void {
-    for (const { account } of this.#stakesOf(claim)) if (this.#isOn(account, terms)) account.asked[terms.rank] += count;
+    for (const { account } of this.#stakesOf(claim)) if (account.isClaimedBy(terms)) account.asked[terms.rank] += count;
   }
 
   #place(claim: Claim, waiting: boolean): void {
@@ -303,7 +298,7 @@ export class Ledger {
     const rank = terms ? rankOf(terms, waiting) : RUNNING;
     for (const stake of this.#stakesOf(claim)) {
       const { account } = stake;
-      account.split.move(stake, account.integrals.time, this.#isOn(account, terms) ? terms : undefined, rank);
+      account.split.move(stake, account.integrals.time, account.isClaimedBy(terms) ? terms : undefined, rank);
     }
   }
 
@@ -316,9 +311,8 @@ export class Ledger {
   }
 
   #answer(claim: Claim, all: Statement[], end: number, ending: Ending | undefined, receive: UsageReceiver): void {
-    const group = ending === 'forfeit' ? undefined : this.#groups[claim.group];
     const { usage, keptJoules } = usageOf(
-      all.filter(({ window }) => group?.has(window.device.uuid)),
+      ending === 'forfeit' ? [] : all.filter(({ stake }) => stake.account.inGroup[claim.group]),
       {
         millis: end - claim.start,
         waitedMillis: claim.waitedMillis,
@@ -342,7 +336,7 @@ export class Ledger {
     this.#unreported = [];
     const time = Math.max(this.#settledUntil, now - (this.#options.delayMillis ?? 0));
     for (const account of this.accounts.values()) {
-      const on = claims.filter(({ past }) => past?.changes.some(({ terms }) => this.#isOn(account, terms)));
+      const on = claims.filter(({ past }) => past?.changes.some(({ terms }) => account.isClaimedBy(terms)));
       const late = merged(on.flatMap(({ past }): Stretch[] => (past ? [[past.from, past.to]] : [])));
       if (late.length > 0) this.#options.onLate?.({ time, uuid: account.device.uuid, late });
     }
@@ -360,7 +354,7 @@ export class Ledger {
     const pasts = claims.flatMap(({ past }) => past ?? []);
     for (const [index, account] of [...this.accounts.values()].entries()) {
       const stretches = rivals.flatMap(({ uuid, late }) => (uuid === account.device.uuid ? late : []));
-      const shares = splitLate(account, pasts, stretches, (terms) => this.#isOn(account, terms));
+      const shares = splitLate(account, pasts, stretches);
       for (const [at, late] of shares.entries()) {
         const stake = claims[at]?.stakes?.[index];
         if (this.hasSilentRivals) late.contestedJoules += late.joules;

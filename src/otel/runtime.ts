@@ -9,7 +9,7 @@ import {
 } from '@opentelemetry/api';
 import type { GpuUsage } from '../calls/attributes.ts';
 import { Calls } from '../calls/calls.ts';
-import { figuresOf, usageOfNode } from '../calls/figures.ts';
+import { usageOfNode, writeFigures } from '../calls/figures.ts';
 import { serverDevices } from '../calls/router.ts';
 import type { SpanNode } from '../calls/span-node.ts';
 import { Engine } from '../engine/engine.ts';
@@ -24,13 +24,13 @@ import { InferenceMetrics } from './metrics/inference-metrics.ts';
 import { ObservedMetrics } from './metrics/observed-metrics.ts';
 import { HeldSpans } from './sdk/held-spans.ts';
 import {
-  addAttributes,
   delegateOf,
   isNoopMeterProvider,
   onGlobalProviders,
   type RecordedSpan,
   registered,
   type SpanProcessorLike,
+  writableAttributes,
 } from './sdk/internals.ts';
 import { type SharedRuntime, shared } from './sdk/shared.ts';
 import { MEASUREMENT, Tracker } from './sdk/tracker.ts';
@@ -90,10 +90,7 @@ export class Runtime implements SharedRuntime {
     this.#calls = new Calls(this.#engine, settings, {
       warn,
       onCall: (call) => this.#inference.record(call),
-      onFigures(node) {
-        const figures = figuresOf(node, settings, causeOfGapAt);
-        if (figures) addAttributes(node.span, figures);
-      },
+      onFigures: (node) => writeFigures(node, settings, causeOfGapAt, writableAttributes(node.span)),
     });
     this.#tracker = new Tracker(this.#calls, surroundings.clock, () => this.#engine.expectAnswers());
     this.engine = {

@@ -49,8 +49,8 @@ type Fields = Record<PropertyKey, unknown>;
 const fieldsOf = (value: unknown): Fields => Object(value);
 
 /** `setAttribute` is dropped once a span has ended. This also skips the limit on attributes, so ours are never lost. */
-export function addAttributes(span: { attributes: object }, attributes: Attributes): void {
-  Object.assign(span.attributes, attributes);
+export function writableAttributes(span: { attributes: object }): object {
+  return span.attributes;
 }
 
 export interface ProviderParts {

@@ -14,6 +14,12 @@ import { shared } from './shared.ts';
 type Gate = Required<Pick<SpanProcessorLike, 'onStart' | 'onEnding' | 'onEnd'>>;
 type Flushable = Partial<Pick<SpanProcessorLike, 'forceFlush' | 'shutdown'>>;
 
+/** These are made once, since a closure for each call is a good part of what a span that is not measured costs. */
+type Tell<T> = (processor: SpanProcessorLike, span: RecordedSpan, given: T) => void;
+const START: Tell<Context> = (processor, span, context) => processor.onStart(span, context);
+const ENDING: Tell<undefined> = (processor, span) => processor.onEnding?.(span);
+const END: Tell<undefined> = (processor, span) => processor.onEnd(span);
+
 function firstTime(target: object): boolean {
   if (shared.patched.has(target)) return false;
   shared.patched.add(target);
@@ -24,11 +30,11 @@ function firstTime(target: object): boolean {
 function gateFor(processors: readonly SpanProcessorLike[]): Gate {
   const isHidden = (span: RecordedSpan): boolean =>
     (span.spanContext().traceFlags & 1) === 0 && shared.hidden.has(span);
-  const tellEach = (span: RecordedSpan, tell: (processor: SpanProcessorLike) => void): void => {
+  const tellEach = <T>(span: RecordedSpan, tell: Tell<T>, given: T): void => {
     if (isHidden(span)) return;
     for (const processor of processors) {
       try {
-        tell(processor);
+        tell(processor, span, given);
       } catch (error) {
         if (!shared.runtime) throw error;
         shared.runtime.engine.health.warn(problem('callback_failed', `A span processor threw: ${messageOf(error)}`));
@@ -42,14 +48,14 @@ function gateFor(processors: readonly SpanProcessorLike[]): Gate {
       shared.startingHidden = false;
       shared.startingExplicit = false;
       shared.runtime?.onStart(span, context, explicit);
-      tellEach(span, (processor) => processor.onStart(span, context));
+      tellEach(span, START, context);
     },
     onEnding(span: RecordedSpan) {
-      tellEach(span, (processor) => processor.onEnding?.(span));
+      tellEach(span, ENDING, undefined);
     },
     onEnd(span: RecordedSpan) {
       if (shared.runtime) shared.runtime.onEnd(span, isHidden(span) ? undefined : processors);
-      else tellEach(span, (processor) => processor.onEnd(span));
+      else tellEach(span, END, undefined);
     },
   };
 }

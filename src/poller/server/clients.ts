@@ -30,6 +30,8 @@ const BURST_BYTES = 4000 * BYTES_PER_MILLI;
 export const LEAST_MESSAGE_BYTES = 400;
 /** A process may hold a claim back this long, to send several together. */
 const CLAIM_DELAY_MILLIS = 30;
+/** One that says nothing is welcomed after this all the same. */
+const WELCOME_MILLIS = 1000;
 /** One that never says hello must not keep the poller alive. */
 const HELLO_MILLIS = 5000;
 
@@ -37,6 +39,7 @@ class Client {
   readonly stream: Duplex;
   readonly claims: ProcessClaims;
   readonly joinedAt = now();
+  welcomed = false;
   interest: Interest | undefined;
   uuids = new Set<string>();
   inventory = '';
@@ -97,14 +100,6 @@ export class Clients {
         else stream.end(encode({ type: 'fatal', problem: problemOf(error, 'internal_error') }), cutOff);
       },
     );
-    const welcome = {
-      protocol: PROTOCOL_VERSION,
-      speaks: LATEST_PROTOCOL,
-      pid: process.pid,
-      token: this.#token,
-      time: now(),
-    };
-    this.#write(client, encode({ type: 'welcome', ...welcome }));
   }
 
   setCards(states: CardState[], libraryPath: string | undefined): void {
@@ -114,7 +109,10 @@ export class Clients {
   }
 
   broadcast(message: PollerMessage): void {
-    for (const client of this.#clients) this.#write(client, encode(message));
+    for (const client of this.#clients) {
+      this.#welcome(client);
+      this.#write(client, encode(message));
+    }
   }
 
   /** @param readings a JSON array. */
@@ -138,8 +136,17 @@ export class Clients {
     if (now() - this.#tickedAt >= HEARTBEAT_MILLIS * 0.8) this.tick('[]');
     // A process may be blocked between connecting and saying hello, so it is waited for while others are served.
     const clients = [...this.#clients];
+    for (const client of clients) if (now() - client.joinedAt > WELCOME_MILLIS) this.#welcome(client);
     if (clients.some(({ interest }) => interest)) return;
     for (const { joinedAt, stream } of clients) if (now() - joinedAt > HELLO_MILLIS) stream.destroy();
+  }
+
+  /** Release 0.1.0 refuses a welcome dated before it was ready to say hello, so that is waited for. */
+  #welcome(client: Client): void {
+    if (client.welcomed) return;
+    client.welcomed = true;
+    const versions = { protocol: PROTOCOL_VERSION, speaks: LATEST_PROTOCOL };
+    this.#write(client, encode({ type: 'welcome', ...versions, pid: process.pid, token: this.#token, time: now() }));
   }
 
   #write({ stream }: Client, text: string): void {
@@ -159,6 +166,7 @@ export class Clients {
   }
 
   #receive(client: Client, message: unknown, length: number): void {
+    this.#welcome(client);
     const time = now();
     const saved = Math.min(BURST_BYTES, client.allowance.bytes + (time - client.allowance.at) * BYTES_PER_MILLI);
     client.allowance = { bytes: saved - Math.max(length, LEAST_MESSAGE_BYTES), at: time };
