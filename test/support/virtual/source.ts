@@ -1,6 +1,6 @@
 import { now } from '../../../src/model/clock.ts';
 import type { Problem } from '../../../src/model/problems.ts';
-import type { SourceListener } from '../../../src/poller/client/source.ts';
+import type { Source, SourceListener } from '../../../src/poller/client/source.ts';
 import type { Interest } from '../../../src/poller/protocol/messages.ts';
 import { select } from '../../../src/poller/server/selection.ts';
 import { nextPollTime, SensorReader } from '../../../src/sensing/sensor-reader.ts';
@@ -11,7 +11,7 @@ const START_MILLIS = 60;
 const LATENCY_MILLIS = 1;
 
 /** Plays a poller with no other client: it reads on while the app is blocked, and its readings wait. */
-export class VirtualSource {
+export class VirtualSource implements Source {
   restarts = 0;
   readonly #cards: VirtualCard[];
   readonly #interest: Interest;
@@ -53,8 +53,6 @@ export class VirtualSource {
   async stop() {
     this.fallSilent();
   }
-
-  seat() {}
 
   returned() {}
 
