@@ -4,8 +4,16 @@ import type { Problem } from '../model/problems.ts';
 import type { DeviceInfo } from '../model/reading.ts';
 import type { Sensors } from '../model/sensors.ts';
 
+export const VENDORS = ['nvidia', 'amd', 'intel'] as const;
+
 export interface BackendOptions {
   libraryPath?: string;
+  vendors?: readonly (typeof VENDORS)[number][];
+  sysfsPath?: string;
+}
+
+export function backendOptionsOf({ libraryPath, vendors, sysfsPath }: BackendOptions): BackendOptions {
+  return { libraryPath, vendors, sysfsPath };
 }
 
 export interface Unit {

@@ -11,6 +11,19 @@ export interface SpanRecord {
   readonly kind: number;
   readonly attributes: Attributes;
   readonly status?: { readonly code: number };
+  readonly served?: Served;
+}
+
+/** What a model server on this machine says of a request that it has finished. Times are on the monotonic clock. */
+export interface Served {
+  /** Any text that is the same for the requests of one batch. */
+  server: string;
+  /** Its GPUs, as an index into the `servers` that have `devices`, from 1. Default: the busy ones. */
+  group?: number;
+  /** It waited until then. */
+  runsFrom: number;
+  /** It read its prompt until then, with this weight against a decoding request's 1. */
+  prefill?: { until: number; weight: number };
 }
 
 export function hasErrorStatus({ status }: SpanRecord): boolean {

@@ -3,6 +3,7 @@ import { type Claim, type Ending, Ledger, type UsageReceiver } from '../ledger/l
 import type { Stretch, Terms } from '../ledger/terms.ts';
 import type { Clock } from '../model/clock.ts';
 import { messageOf, type Problem, problem } from '../model/problems.ts';
+import { RUNNING } from '../model/ranks.ts';
 import { type DeviceInfo, ENERGY_SOURCES, type EnergySource, type Reading } from '../model/reading.ts';
 import type { Source, SourceListener } from '../poller/client/source.ts';
 import type { DeviceSelector, Interest, Inventory, Tick } from '../poller/protocol/messages.ts';
@@ -18,7 +19,10 @@ export interface EngineOptions {
   energySource: 'auto' | EnergySource;
   idleWatts?: number;
   simulate: boolean;
-  /** For how long claims may still be made at any date. Default: as long as the sensors lag. */
+  /**
+   * For how long claims may still be made at any date. Default: as long as the sensors lag. Other processes settle
+   * sooner, so with this they are told nothing, and keep what they take.
+   */
   settleMillis?: number;
 }
 
@@ -41,6 +45,8 @@ const STALL_MILLIS = 5000;
 /** Events pile up only while the event loop never turns. */
 const MAX_BACKLOG = 400_000;
 
+const RELAY_CONFLICT = problem('relay_conflict', 'The relay and the library both measure calls on one GPU');
+
 export function sourcesFor(energySource: EngineOptions['energySource']): readonly EnergySource[] {
   return energySource === 'auto' ? ENERGY_SOURCES : [energySource];
 }
@@ -56,6 +62,8 @@ export class Engine {
   readonly #ledger: Ledger;
   readonly #settleMillis: number;
   readonly #source: Source;
+  /** The source again, if other processes are to hear of our claims. */
+  readonly #others: Source | undefined;
   readonly #listener: EngineListener;
   readonly #readingListeners = new Set<ReadingListener>();
   readonly #clock: Clock;
@@ -66,6 +74,7 @@ export class Engine {
   #stopWatch: (() => void) | undefined;
   #stream = { time: 0, heard: false, excused: false, watchedAt: 0 };
   #inCompany = false;
+  #hasClaimed = false;
   #advancing = false;
   #exiting = false;
 
@@ -83,8 +92,9 @@ export class Engine {
         idleWatts,
         gapMillis: gapMillisFor(pollIntervalMillis),
         delayMillis: this.#settleMillis,
-        onLate: (notice) => this.#source.late(notice),
-        onReturned: (uuid, joules) => this.#source.returned(uuid, joules),
+        cedes: this.#settleMillis > 0,
+        onLate: (notice) => this.#others?.late(notice),
+        onReturned: (uuid, joules) => this.#others?.returned(uuid, joules),
       },
       // The simulation starts with a past, from which it learns idle power.
       options.simulate ? this.#clock.now() - 1000 : this.#clock.now(),
@@ -95,6 +105,7 @@ export class Engine {
       serverDevices,
       pollIntervalMillis,
       sources,
+      settlesLate: this.#settleMillis > 0 || undefined,
     };
     const events: SourceListener = {
       onInventory: (inventory) => this.#onInventory(inventory),
@@ -103,6 +114,7 @@ export class Engine {
       onWarning: (warning) => this.#health.warn(warning),
     };
     this.#source = createSource(interest, events);
+    this.#others = this.#settleMillis > 0 ? undefined : this.#source;
   }
 
   start(): void {
@@ -145,7 +157,9 @@ export class Engine {
 
   set(claim: Claim, date: number, terms: Terms | undefined): void {
     this.#keepUpWithOthers();
-    this.#source.change(claim, this.#ledger.set(claim, date, terms), terms);
+    const time = this.#ledger.set(claim, date, terms);
+    this.#others?.change(claim, time, terms);
+    this.#hasClaimed ||= terms?.rank === RUNNING;
   }
 
   /** Call `expectAnswers` after one or several of these. */
@@ -249,7 +263,7 @@ export class Engine {
     this.#wakeReady();
   }
 
-  #onTick({ time, readings, elsewhere, returned, company }: Tick): void {
+  #onTick({ time, readings, elsewhere, returned, company, relayed }: Tick): void {
     const [ledger, health] = [this.#ledger, this.#health];
     this.#stream.time = time;
     this.#stream.heard = true;
@@ -263,6 +277,8 @@ export class Engine {
     // What other processes have been told of this one's claims cannot be changed.
     this.#inCompany = company !== undefined && this.#settleMillis === 0;
     if (this.#inCompany) ledger.settleUntil(time);
+    const othersClaim = elsewhere?.some((step) => 'counts' in step && step.counts[RUNNING] > 0);
+    if ((relayed && this.#hasClaimed) || (!this.#others && othersClaim)) health.warn(RELAY_CONFLICT);
     ledger.hasSilentRivals = company === 'silent';
     this.#advance(time, time - this.#settleMillis - STALL_MILLIS, this.#clock.now());
     if (this.#readingListeners.size > 0) for (const reading of own) this.#publish(reading);

@@ -1,3 +1,4 @@
+import { type BackendOptions, backendOptionsOf } from '../backends/backend.ts';
 import { type Clock, systemClock } from '../model/clock.ts';
 import type { PollerChoice } from '../poller/client/poller-choice.ts';
 import { RejoiningSource } from '../poller/client/rejoining.ts';
@@ -11,15 +12,12 @@ export interface Surroundings {
   createSource(interest: Interest, listener: SourceListener): Source;
 }
 
-export function realSurroundings(
-  { simulate, libraryPath }: { simulate: boolean; libraryPath?: string },
-  poller: PollerChoice,
-): Surroundings {
+export function realSurroundings(options: { simulate: boolean } & BackendOptions, poller: PollerChoice): Surroundings {
   return {
     clock: systemClock,
     createSource: (interest, listener) =>
-      simulate
+      options.simulate
         ? new Simulation(interest, listener, systemClock)
-        : new RejoiningSource({ poller, libraryPath, interest }, listener),
+        : new RejoiningSource({ poller, backend: backendOptionsOf(options), interest }, listener),
   };
 }

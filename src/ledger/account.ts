@@ -1,10 +1,15 @@
-import type { ByRank, RankOrNone } from '../model/ranks.ts';
+import { type ByRank, bestRank, NO_RANK, type RankOrNone } from '../model/ranks.ts';
 import type { DeviceInfo } from '../model/reading.ts';
 import { type Claimants, Integrals, type IntegralsOptions } from '../sensing/integrals.ts';
-import { growth, HISTORY_MILLIS, History, type Totals } from '../sensing/totals.ts';
+import { add, growth, HISTORY_MILLIS, History, type Totals } from '../sensing/totals.ts';
 import { type Opening, openWindow, type Window, windowOf } from '../sensing/window.ts';
 import { Column, Share, Split } from './split.ts';
 import type { Stretch, Terms } from './terms.ts';
+
+export interface AccountOptions extends IntegralsOptions {
+  /** Other processes are never told of these claims, so whatever those claim is left to them. */
+  cedes?: boolean;
+}
 
 /** What a claim got of the time that was settled before the ledger knew of it. */
 export interface LateShare {
@@ -40,6 +45,7 @@ export interface Statement {
   joules: number;
   millis: number;
   otherClaims: number;
+  cededJoules: number;
   /** For how long it shared the GPU, or gave way. */
   yieldedMillis: number;
 }
@@ -59,9 +65,11 @@ export class Account implements Claimants {
   /** Energy that claims took and did not keep, less what late ones took. */
   returnedJoules = 0;
   readonly #history: History;
+  readonly #cedes: boolean;
 
-  constructor(device: DeviceInfo, options: IntegralsOptions, time: number, lookAhead: Claimants['claimedMillis']) {
+  constructor(device: DeviceInfo, options: AccountOptions, time: number, lookAhead: Claimants['claimedMillis']) {
     this.device = device;
+    this.#cedes = options.cedes ?? false;
     this.claimedMillis = lookAhead;
     this.integrals = new Integrals(device, options, time, this);
     this.#history = new History(options.historyMillis ?? HISTORY_MILLIS);
@@ -80,7 +88,9 @@ export class Account implements Claimants {
   }
 
   take(joules: number, gpuMillis: number, millis: number): void {
-    this.split.add(joules, gpuMillis, millis);
+    const { split } = this;
+    if (this.#cedes && bestRank(split.elsewhere) !== NO_RANK) add(split.totals, Column.cededJoules, joules);
+    else split.add(joules, gpuMillis, millis);
   }
 
   remember(time: number): void {
@@ -122,6 +132,7 @@ export class Account implements Claimants {
       joules: Math.max(0, joules),
       millis: Math.max(0, millis),
       otherClaims: growth(stake.atStart, atEnd, Column.otherClaims),
+      cededJoules: growth(stake.atStart, atEnd, Column.cededJoules),
       yieldedMillis: Math.max(contendedMillis, claimedMillis - millis - unseenMillis),
     };
   }

@@ -1,8 +1,7 @@
 import { Fifo } from '../model/fifo.ts';
 import { type ByRank, bestRank, NO_RANK, type Rank, RUNNING } from '../model/ranks.ts';
 import type { DeviceInfo, Reading } from '../model/reading.ts';
-import type { IntegralsOptions } from '../sensing/integrals.ts';
-import { Account, type Stake, type Statement } from './account.ts';
+import { Account, type AccountOptions, type Stake, type Statement } from './account.ts';
 import { merged, Past, splitLate } from './late.ts';
 import { Queues } from './queues.ts';
 import { type Elsewhere, type LateNotice, rankOf, type Stretch, type Terms } from './terms.ts';
@@ -56,7 +55,7 @@ interface Change {
 /** Other processes' counts are kept apart from other actions, since placing a reading looks ahead at them. */
 type Event = Change | { time: number; claim?: undefined; act(): void; uuid?: string; counts?: ByRank };
 
-export interface LedgerOptions extends IntegralsOptions {
+export interface LedgerOptions extends AccountOptions {
   /** How far behind what is known the ledger stays. Default: only as far as the readings do. */
   delayMillis?: number;
   /** Told of energy that this process's claims took and did not keep; negative for what late ones took. */

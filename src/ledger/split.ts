@@ -10,9 +10,11 @@ export const Column = {
   /** Claims beyond the first, times milliseconds. */
   otherClaims: 2,
   contendedMillis: 3,
+  /** Drawn while other processes claimed, if the split leaves that to them. */
+  cededJoules: 4,
   /** Three of each, by rank: what one claim gets in the first step. */
-  joulesEach: 4,
-  millisEach: 7,
+  joulesEach: 5,
+  millisEach: 8,
 } as const;
 
 /** The claims of one rank on one server, or on none. */

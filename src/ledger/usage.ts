@@ -108,8 +108,8 @@ function energyOf(powered: readonly Statement[]): Energy {
 }
 
 function qualityOf(kept: readonly Statement[], complete: boolean, claim: ClaimFacts): Quality {
-  const lacking = ({ window, stake }: Statement): boolean =>
-    window.partial || (stake.late?.contestedJoules ?? 0) > 0.05 * window.joules;
+  const lacking = ({ window, stake, cededJoules }: Statement): boolean =>
+    window.partial || cededJoules + (stake.late?.contestedJoules ?? 0) > 0.05 * window.joules;
   if (!complete || claim.cutShort || kept.some(lacking)) return 'partial';
   if (kept.some(({ window }) => window.coarse)) return 'estimated';
   const shared = ({ window, stake, yieldedMillis }: Statement): boolean =>

@@ -46,6 +46,17 @@ export const REMEDIES = {
   otlp_failed: 'Check the OTEL_EXPORTER_OTLP_* variables and that the receiver is up.',
   not_in_servers: "If it runs on this machine's GPUs, list it in servers.",
   stream_unfollowed: 'Add UndiciInstrumentation and set NEXT_OTEL_FETCH_DISABLED=1, or wrap the call in a GPU span.',
+  relay_conflict:
+    "Use one of them for a GPU: what the library takes is missing from the relay's spans, and may be their work.",
+  relay_late: "Raise --hold above the longest request and its sender's batch delay, and check that the clocks agree.",
+  relay_refusing: 'Check the next hop; senders retry what is refused.',
+  maybe_gateway: 'If it only forwards to another machine, list it in servers with local: false.',
+  unlisted_route: 'If it is a model server, list it in servers.',
+  calls_without_spans:
+    'They are in the metrics alone; if their spans are on another provider, give tracerProvider an array.',
+  runtime_unsupported: 'Run the application on Node.js 20 or later.',
+  power_includes_cpu: "Its energy figures include the CPU's work.",
+  pids_untrusted: "Run it in the host's pid namespace (--pid=host, or hostPID) to see names.",
   callback_failed: 'The error was contained; mend the callback.',
   limit_reached: 'Look for spans that are never ended, or an exporter that is stuck.',
   too_many_labels: 'Further values are counted under _OTHER; use an attribute with fewer.',

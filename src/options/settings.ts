@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { types } from 'node:util';
+import { VENDORS } from '../backends/backend.ts';
 import type { Server } from '../calls/router.ts';
 import { parseAddress } from '../model/address.ts';
 import { ENERGY_SOURCES } from '../model/reading.ts';
@@ -96,6 +97,11 @@ export const PARSERS: parse.Parsers<Settings> = {
   simulate: parse.boolean,
   socketPath,
   libraryPath: parse.path,
+  vendors: (value, name) => {
+    const vendors = parse.list(parse.oneOf(VENDORS), 'vendors', 16)(value, name);
+    return vendors.length > 0 ? vendors : parse.reject(name, 'one vendor or more', value);
+  },
+  sysfsPath: (value, name) => resolve(parse.text(value, name)),
   tracerProvider: parse.withMethod('getTracer', 'a TracerProvider'),
   meterProvider: parse.withMethod('getMeter', 'a MeterProvider'),
 };

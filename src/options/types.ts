@@ -42,6 +42,10 @@ export interface GpuOptions {
   socketPath?: string | false;
   /** NVML's library file. Default: searched for. */
   libraryPath?: string;
+  /** Whose GPUs to read. Default: NVIDIA's if there are any, else the discrete cards of the others. */
+  vendors?: readonly ('nvidia' | 'amd' | 'intel')[];
+  /** Where `/sys` is mounted, for AMD and Intel. Default: `'/sys'`. */
+  sysfsPath?: string;
   /** Default: the global one, whenever it is registered. */
   tracerProvider?: TracerProvider;
   /** Default: the global one, whenever it is registered. */

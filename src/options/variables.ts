@@ -49,6 +49,8 @@ const DECODERS: { [K in keyof Settings]?: Decoder } = {
   simulate: asBoolean,
   socketPath: asBoolean,
   libraryPath: asText,
+  vendors: asList,
+  sysfsPath: asText,
 };
 
 export function variableOf(option: string): string {

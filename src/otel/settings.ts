@@ -1,4 +1,5 @@
 import type { Attributes, MeterProvider, SpanKind, TracerProvider } from '@opentelemetry/api';
+import type { BackendOptions } from '../backends/backend.ts';
 import type { Server } from '../calls/router.ts';
 import type { EnergySource } from '../model/reading.ts';
 import type { DeviceSelector } from '../poller/protocol/messages.ts';
@@ -14,7 +15,7 @@ export interface OtlpOptions {
 }
 
 /** The options, checked and in their clean form. */
-export interface Settings {
+export interface Settings extends BackendOptions {
   spans: 'inference' | 'all' | SpanPredicate;
   devices?: DeviceSelector[];
   servers: Server[];
@@ -29,7 +30,6 @@ export interface Settings {
   otlp: OtlpOptions | false;
   simulate: boolean;
   socketPath?: string | false;
-  libraryPath?: string;
   tracerProvider?: TracerProvider;
   meterProvider?: MeterProvider;
 }

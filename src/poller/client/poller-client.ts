@@ -1,5 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
 import { connect, type Socket } from 'node:net';
+import type { BackendOptions } from '../../backends/backend.ts';
 import type { LateNotice, Terms } from '../../ledger/terms.ts';
 import { now } from '../../model/clock.ts';
 import { clamp } from '../../model/numbers.ts';
@@ -17,7 +18,7 @@ import { openUserSocket, takeLock, type UserSocket } from './user-socket.ts';
 export interface PollerClientOptions {
   poller: PollerChoice;
   interest: Interest;
-  libraryPath: string | undefined;
+  backend: BackendOptions;
 }
 
 const WAIT_FOR_STARTER_MILLIS = 40;
@@ -148,7 +149,7 @@ export class PollerClient implements Source {
     const faultAge = now() - (this.#failingSince ?? now());
     const { child, stream } = launchPoller({
       ...config,
-      libraryPath: this.#options.libraryPath,
+      ...this.#options.backend,
       careful: this.#careful,
       patienceMillis: clamp(
         this.#hasRead ? faultAge / 3 : 2 * this.#hungMillis,

@@ -31,6 +31,8 @@ export interface Interest extends Visibility {
   serverDevices: DeviceSelector[][];
   pollIntervalMillis: number;
   sources: readonly EnergySource[];
+  /** It is a relay, which settles too late for others to be told of its claims. */
+  settlesLate?: boolean;
 }
 
 export interface Inventory {
@@ -55,6 +57,8 @@ export interface Tick {
   returned?: Record<string, number>;
   /** Other processes are on these GPUs. `silent`: some may not report their late claims. */
   company?: 'reporting' | 'silent';
+  /** A relay is on these GPUs. */
+  relayed?: boolean;
 }
 
 export type ClientMessage = ({ type: 'hello'; protocol: number; speaks?: number } & Interest) | ClaimsMessage;

@@ -44,8 +44,8 @@ class Client {
   uuids = new Set<string>();
   inventory = '';
   protocol = PROTOCOL_VERSION;
-  /** Another process is on one of its GPUs. */
-  company: Tick['company'];
+  /** The fields of a tick that say who else is on its GPUs, as JSON. */
+  company = '';
   /** Its open claims: those that it sends one by one, and the number in its sums. */
   readonly singles = new Set<number>();
   summed = 0;
@@ -126,9 +126,8 @@ export class Clients {
       const steps = client.claims.steps.splice(0);
       const elsewhere = steps.length > 0 ? `,"elsewhere":${JSON.stringify(steps)}` : '';
       const returned = client.returned ? `,"returned":${JSON.stringify(client.returned)}` : '';
-      const company = client.company ? `,"company":"${client.company}"` : '';
       client.returned = undefined;
-      this.#write(client, `${common}${elsewhere}${returned}${company}}\n`);
+      this.#write(client, `${common}${elsewhere}${returned}${client.company}}\n`);
     }
   }
 
@@ -217,12 +216,11 @@ export class Clients {
 
   #noteCompany(): void {
     for (const client of this.#clients) {
-      const others = [...client.uuids].flatMap((uuid) => this.#othersOn(uuid, client));
-      client.company = others.some(({ protocol }) => protocol < 2)
-        ? 'silent'
-        : others.length > 0
-          ? 'reporting'
-          : undefined;
+      const all = [...client.uuids].flatMap((uuid) => this.#othersOn(uuid, client));
+      const others = all.filter(({ interest }) => !interest?.settlesLate);
+      const company: Tick['company'] = others.some(({ protocol }) => protocol < 2) ? 'silent' : 'reporting';
+      client.company =
+        (others.length > 0 ? `,"company":"${company}"` : '') + (all.length > others.length ? ',"relayed":true' : '');
     }
   }
 
