@@ -1,32 +1,9 @@
 #!/usr/bin/env node
 // Each command's code is loaded only when it runs, so that `mark` stays quick.
-import { Command, Option } from 'commander';
-import { PACKAGE_VERSION } from '../model/package-info.ts';
-import { devicesOption, libraryOption, modeOption, numberBetween, parameter, simulateOption } from './arguments.ts';
+import { Option } from 'commander';
+import { modeOption, numberBetween, parameter } from './arguments.ts';
+import { command, program, withGpus } from './command.ts';
 import { describeFailure } from './failure.ts';
-
-const program = new Command('otel-gpu')
-  .description('What a run, a stage or a host costs the GPU.')
-  .version(PACKAGE_VERSION)
-  .enablePositionalOptions()
-  .configureOutput({
-    outputError: (text, write) =>
-      write(
-        `otel-gpu: ${text
-          .replace(/^error: /, '')
-          .trim()
-          .replaceAll('\n', ' ')}\n`,
-      ),
-  })
-  .addHelpText('after', '\nExample:\n  otel-gpu profile -- python infer.py');
-
-function command(name: string, description: string, example: string): Command {
-  return program.command(name).description(description).addHelpText('after', `\nExample:\n  otel-gpu ${example}`);
-}
-
-function withGpus(target: Command): Command {
-  return target.addOption(devicesOption()).addOption(simulateOption()).addOption(libraryOption());
-}
 
 const seconds = numberBetween(0, 3600, 'seconds');
 
