@@ -55,10 +55,18 @@ const joules = (value: number): number => roundTo(value, 1e6);
 const ratio = (value: number): number => roundTo(value, 1e4);
 
 /** A cost that lacks one of its parts would pass for the whole, so there is none. */
-export function costOf({ energy, gpuSeconds }: Usage, { pricePerKwh, pricePerGpuHour }: Pricing): number | undefined {
+export function priceOf(
+  joules: number | undefined,
+  gpuSeconds: number | undefined,
+  { pricePerKwh, pricePerGpuHour }: Pricing,
+): number | undefined {
   if (gpuSeconds === undefined) return undefined;
-  if (pricePerKwh === undefined ? pricePerGpuHour === undefined : !energy) return undefined;
-  return ((energy?.joules ?? 0) / JOULES_PER_KWH) * (pricePerKwh ?? 0) + (gpuSeconds / 3600) * (pricePerGpuHour ?? 0);
+  if (pricePerKwh === undefined ? pricePerGpuHour === undefined : joules === undefined) return undefined;
+  return ((joules ?? 0) / JOULES_PER_KWH) * (pricePerKwh ?? 0) + (gpuSeconds / 3600) * (pricePerGpuHour ?? 0);
+}
+
+export function costOf({ energy, gpuSeconds }: Usage, pricing: Pricing): number | undefined {
+  return priceOf(energy?.joules, gpuSeconds, pricing);
 }
 
 export function addToSubtree(subtree: Subtree, usage: Usage | undefined, pricing: Pricing): void {

@@ -6,6 +6,7 @@ import { messageOf, type Problem, problem } from '../model/problems.ts';
 import { RUNNING } from '../model/ranks.ts';
 import { type DeviceInfo, ENERGY_SOURCES, type EnergySource, type Reading } from '../model/reading.ts';
 import type { Source, SourceListener } from '../poller/client/source.ts';
+import { unpackReturned } from '../poller/protocol/claims.ts';
 import type { DeviceSelector, Interest, Inventory, Tick } from '../poller/protocol/messages.ts';
 import { type GpuView, viewOf } from './gpu-view.ts';
 import { type GpuStatus, Health } from './health.ts';
@@ -42,6 +43,8 @@ const WATCH_MILLIS = 50;
 const OTHERS_LAG_MILLIS = 250;
 /** With nothing waiting, a GPU whose readings have stalled holds the others' totals up for this long. */
 const STALL_MILLIS = 5000;
+/** How often others are told what this process's open claims have taken. */
+const OUTSTANDING_MILLIS = 500;
 /** Events pile up only while the event loop never turns. */
 const MAX_BACKLOG = 400_000;
 
@@ -75,6 +78,7 @@ export class Engine {
   #stream = { time: 0, heard: false, excused: false, watchedAt: 0 };
   #inCompany = false;
   #hasClaimed = false;
+  #outstanding = { toldAt: -Infinity, some: false };
   #advancing = false;
   #exiting = false;
 
@@ -94,7 +98,7 @@ export class Engine {
         delayMillis: this.#settleMillis,
         cedes: this.#settleMillis > 0,
         onLate: (notice) => this.#others?.late(notice),
-        onReturned: (uuid, joules) => this.#others?.returned(uuid, joules),
+        onReturned: (uuid, amount) => this.#source.returned(uuid, amount),
       },
       // The simulation starts with a past, from which it learns idle power.
       options.simulate ? this.#clock.now() - 1000 : this.#clock.now(),
@@ -217,9 +221,10 @@ export class Engine {
 
   /** Answers everything now, and from now on at once. */
   exit(): void {
-    this.#source.exit();
     this.#exiting = true;
     this.#giveUp();
+    this.#tellOutstanding(this.#clock.now());
+    this.#source.exit();
   }
 
   async stop(): Promise<void> {
@@ -263,12 +268,13 @@ export class Engine {
     this.#wakeReady();
   }
 
-  #onTick({ time, readings, elsewhere, returned, company, relayed }: Tick): void {
+  #onTick(tick: Tick): void {
+    const { time, readings, elsewhere, company, relayed } = tick;
     const [ledger, health] = [this.#ledger, this.#health];
     this.#stream.time = time;
     this.#stream.heard = true;
     for (const step of elsewhere ?? []) ledger.addElsewhere(step);
-    for (const [uuid, account] of returned ? ledger.accounts : []) account.returnedJoules += returned?.[uuid] ?? 0;
+    for (const [uuid, amount] of unpackReturned(tick)) ledger.accounts.get(uuid)?.giveBack(amount);
     const own = readings.filter(({ uuid }) => health.isReadable(uuid));
     for (const reading of own) ledger.addReading(reading);
     if (health.state !== 'running' && own.length > 0 && !own.some(({ warmingUp }) => warmingUp)) this.#setRunning(own);
@@ -281,7 +287,17 @@ export class Engine {
     if ((relayed && this.#hasClaimed) || (!this.#others && othersClaim)) health.warn(RELAY_CONFLICT);
     ledger.hasSilentRivals = company === 'silent';
     this.#advance(time, time - this.#settleMillis - STALL_MILLIS, this.#clock.now());
+    if (time - this.#outstanding.toldAt >= OUTSTANDING_MILLIS) this.#tellOutstanding(time);
     if (this.#readingListeners.size > 0) for (const reading of own) this.#publish(reading);
+  }
+
+  /** If this process dies, what its open claims took is billed to nobody, and the others must count it as that. */
+  #tellOutstanding(time: number): void {
+    if (!this.#inCompany) return;
+    const amounts = this.#ledger.outstanding();
+    const some = Object.keys(amounts).length > 0;
+    if (some || this.#outstanding.some) this.#source.outstanding?.(amounts);
+    this.#outstanding = { toldAt: time, some };
   }
 
   #setRunning(readings: readonly Reading[]): void {

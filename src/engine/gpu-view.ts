@@ -16,12 +16,14 @@ export interface GpuView {
   idleWatts: number | undefined;
   joules: number;
   unattributedJoules: number;
+  unattributedMillis: number;
   busyMillis: number | undefined;
   transferredBytes: { transmit: number; receive: number } | undefined;
   throttled: ReadonlyMap<ThrottleReason, { millis: number }>;
 }
 
-export function viewOf({ device, integrals, split, unattributedJoules }: Account, readable: boolean): GpuView {
+export function viewOf(account: Account, readable: boolean): GpuView {
+  const { device, integrals, split, unattributedJoules, unattributedMillis } = account;
   const { totals } = integrals;
   return {
     device,
@@ -32,6 +34,7 @@ export function viewOf({ device, integrals, split, unattributedJoules }: Account
     idleWatts: integrals.idleWatts,
     joules: integrals.joules,
     unattributedJoules,
+    unattributedMillis,
     busyMillis: totals[Column.busyKnown] ? Math.abs(totals[Column.busy] ?? 0) : undefined,
     transferredBytes: totals[Column.smKnown] ? integrals.transferredBytes : undefined,
     throttled: integrals.throttled,

@@ -4,7 +4,7 @@ import { type Claimants, Integrals, type IntegralsOptions } from '../sensing/int
 import { add, growth, HISTORY_MILLIS, History, type Totals } from '../sensing/totals.ts';
 import { type Opening, openWindow, type Window, windowOf } from '../sensing/window.ts';
 import { Column, Share, Split } from './split.ts';
-import type { Stretch, Terms } from './terms.ts';
+import type { Amount, Stretch, Terms } from './terms.ts';
 
 export interface AccountOptions extends IntegralsOptions {
   /** Other processes are never told of these claims, so whatever those claim is left to them. */
@@ -41,7 +41,7 @@ export interface Statement {
   stake: Stake;
   window: Window;
   /** What the split gave it, of which it keeps less if its end was backdated. */
-  takenJoules: number;
+  taken: Amount;
   joules: number;
   millis: number;
   otherClaims: number;
@@ -62,13 +62,16 @@ export class Account implements Claimants {
   inGroup: readonly boolean[] = [];
   /** The stretches of its past that late claims have had, in order. */
   reclaimed: Stretch[] = [];
-  /** Energy that claims took and did not keep, less what late ones took. */
-  returnedJoules = 0;
+  /** What claims took and did not keep, less what late ones took. */
+  readonly #returned: Amount = { joules: 0, millis: 0 };
+  /** Its first moment, plus all the time that has been given out since. */
+  #givenUntil: number;
   readonly #history: History;
   readonly #cedes: boolean;
 
   constructor(device: DeviceInfo, options: AccountOptions, time: number, lookAhead: Claimants['claimedMillis']) {
     this.device = device;
+    this.#givenUntil = time;
     this.#cedes = options.cedes ?? false;
     this.claimedMillis = lookAhead;
     this.integrals = new Integrals(device, options, time, this);
@@ -80,7 +83,18 @@ export class Account implements Claimants {
   }
 
   get unattributedJoules(): number {
-    return Math.max(0, (this.split.totals[Column.untakenJoules] ?? 0) + this.returnedJoules);
+    return Math.max(0, (this.split.totals[Column.untakenJoules] ?? 0) + this.#returned.joules);
+  }
+
+  /** It includes the time in which the GPU could not be read, which is paid for all the same. */
+  get unattributedMillis(): number {
+    const unread = this.integrals.time - this.#givenUntil;
+    return Math.max(0, (this.split.totals[Column.untakenMillis] ?? 0) + this.#returned.millis + unread);
+  }
+
+  giveBack({ joules, millis }: Amount): void {
+    this.#returned.joules += joules;
+    this.#returned.millis += millis;
   }
 
   isClaimedBy(terms: Terms | undefined): terms is Terms {
@@ -89,6 +103,7 @@ export class Account implements Claimants {
 
   take(joules: number, gpuMillis: number, millis: number): void {
     const { split } = this;
+    this.#givenUntil += gpuMillis;
     if (this.#cedes && bestRank(split.elsewhere) !== NO_RANK) add(split.totals, Column.cededJoules, joules);
     else split.add(joules, gpuMillis, millis);
   }
@@ -128,7 +143,7 @@ export class Account implements Claimants {
     return {
       stake,
       window,
-      takenJoules: stake.joules,
+      taken: { joules: stake.joules, millis: stake.millis },
       joules: Math.max(0, joules),
       millis: Math.max(0, millis),
       otherClaims: growth(stake.atStart, atEnd, Column.otherClaims),

@@ -4,16 +4,17 @@ import type { DeviceInfo, Reading } from '../model/reading.ts';
 import { Account, type AccountOptions, type Stake, type Statement } from './account.ts';
 import { merged, Past, splitLate } from './late.ts';
 import { Queues } from './queues.ts';
-import { type Elsewhere, type LateNotice, rankOf, type Stretch, type Terms } from './terms.ts';
+import { type Amount, addAmount, type Elsewhere, type LateNotice, rankOf, type Stretch, type Terms } from './terms.ts';
 import { type Usage, usageOf } from './usage.ts';
 
 /** Late claims that are heard of within this time, in any process, have come together. */
 export const GATHER_MILLIS = 200;
 /** A claim that is late by less than this loses nothing worth waiting for. */
 const NEGLIGIBLE_MILLIS = 0.1;
+const NOTHING: Amount = { joules: 0, millis: 0 };
 
-/** Gets `undefined` if no reading covers the claim. */
-export type UsageReceiver = (usage: Usage | undefined) => void;
+/** Gets `undefined` if no reading covers the claim. A share that is billed to nobody is given back by calling `disown` at once. */
+export type UsageReceiver = (usage: Usage | undefined, disown?: () => void) => void;
 
 /**
  * - `close`: the claim ends with its work.
@@ -58,8 +59,8 @@ type Event = Change | { time: number; claim?: undefined; act(): void; uuid?: str
 export interface LedgerOptions extends AccountOptions {
   /** How far behind what is known the ledger stays. Default: only as far as the readings do. */
   delayMillis?: number;
-  /** Told of energy that this process's claims took and did not keep; negative for what late ones took. */
-  onReturned?(uuid: string, joules: number): void;
+  /** Told of what claims kept less than other processes saw them take; negative where they kept more, as late ones do. */
+  onReturned?(uuid: string, amount: Amount): void;
   onLate?(notice: LateNotice): void;
 }
 
@@ -108,6 +109,18 @@ export class Ledger {
       inGroup[group] ? (integrals.quietSince ?? Infinity) : [],
     );
     return since.length > 0 && Math.max(...since) < this.#time ? [Math.max(...since), this.#time] : undefined;
+  }
+
+  /** By UUID, what the claims that are still open have taken. */
+  outstanding(): Record<string, Amount> {
+    const amounts: Record<string, Amount> = {};
+    for (const { stakes = [] } of this.#open) {
+      for (const stake of stakes) {
+        const { joules, millis } = stake.account.split.takenBy(stake);
+        if (millis > 0) addAmount(amounts, stake.account.device.uuid, { joules, millis });
+      }
+    }
+    return amounts;
   }
 
   /** Takes everything before `time` as settled, as when other processes have gone that far. */
@@ -310,7 +323,7 @@ export class Ledger {
   }
 
   #answer(claim: Claim, all: Statement[], end: number, ending: Ending | undefined, receive: UsageReceiver): void {
-    const { usage, keptJoules } = usageOf(
+    const { usage, keptOf } = usageOf(
       ending === 'forfeit' ? [] : all.filter(({ stake }) => stake.account.inGroup[claim.group]),
       {
         millis: end - claim.start,
@@ -319,14 +332,24 @@ export class Ledger {
         keepsIdleGpus: claim.group > 0,
       },
     );
-    this.#answers.push(() => receive(usage));
-    if (!ending) return;
-    for (const statement of all) {
-      const returned = statement.takenJoules - keptJoules(statement);
-      if (Math.abs(returned) < 1e-9) continue;
-      statement.stake.account.returnedJoules += returned;
-      this.#options.onReturned?.(statement.window.device.uuid, returned);
+    if (!ending) {
+      this.#answers.push(() => receive(usage));
+      return;
     }
+    this.#answers.push(() => {
+      let disowned = false;
+      receive(usage, () => {
+        disowned = true;
+      });
+      for (const statement of all) this.#return(statement, disowned ? NOTHING : keptOf(statement));
+    });
+  }
+
+  #return({ stake: { account }, taken }: Statement, kept: Amount): void {
+    account.giveBack({ joules: taken.joules - kept.joules, millis: taken.millis - kept.millis });
+    const seen = this.#options.cedes ? NOTHING : taken;
+    const [joules, millis] = [seen.joules - kept.joules, seen.millis - kept.millis];
+    if (Math.abs(joules) + Math.abs(millis) > 1e-9) this.#options.onReturned?.(account.device.uuid, { joules, millis });
   }
 
   #reportLate(now: number): void {

@@ -1,6 +1,6 @@
 import { type ByRank, bestRank, NO_RANK, RANKS, type Rank, type RankOrNone } from '../model/ranks.ts';
 import { add, emptyTotals, type Totals } from '../sensing/totals.ts';
-import { type ServerSum, type Terms, weightOf } from './terms.ts';
+import { type Amount, type ServerSum, type Terms, weightOf } from './terms.ts';
 
 /** The split's running integrals. */
 export const Column = {
@@ -119,6 +119,16 @@ export class Split {
     if (!share.part) return;
     const { rank, joules, millis, joulesEach, millisEach } = this.#catchUp(share.part);
     share.current = { rank, from: time, to: time, joules, millis, joulesEach, millisEach };
+  }
+
+  /** All that the share has taken so far. */
+  takenBy({ joules, millis, part, weight, current }: Share): Amount {
+    if (!part || !current) return { joules, millis };
+    this.#catchUp(part);
+    return {
+      joules: joules + weight * (part.joules - current.joules),
+      millis: millis + weight * (part.millis - current.millis),
+    };
   }
 
   setElsewhere(counts: ByRank, servers: readonly ServerSum[] = []): void {

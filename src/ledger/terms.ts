@@ -34,6 +34,17 @@ export function rankOf({ rank }: Terms, waiting: boolean): Rank {
   return !waiting ? rank : rank === RUNNING ? YIELDING : TENTATIVE;
 }
 
+/** Some of a GPU's energy and time. */
+export interface Amount {
+  joules: number;
+  millis: number;
+}
+
+export function addAmount(byUuid: Record<string, Amount>, uuid: string, { joules, millis }: Amount): void {
+  const before = byUuid[uuid];
+  byUuid[uuid] = { joules: (before?.joules ?? 0) + joules, millis: (before?.millis ?? 0) + millis };
+}
+
 export type ServerSum = [rank: Rank, server: string, count: number, weight: number];
 export type Stretch = [from: number, to: number];
 

@@ -2,6 +2,7 @@ import { ENERGY_SOURCES, type EnergySource, THROTTLE_REASONS, type ThrottleReaso
 import type { ActivitySource } from '../model/sensor-choice.ts';
 import type { Window } from '../sensing/window.ts';
 import type { Statement } from './account.ts';
+import type { Amount } from './terms.ts';
 
 export type Quality = 'partial' | 'estimated' | 'shared' | 'measured';
 
@@ -124,13 +125,16 @@ function qualityOf(kept: readonly Statement[], complete: boolean, claim: ClaimFa
 export function usageOf(
   all: readonly Statement[],
   claim: ClaimFacts,
-): { usage?: Usage; keptJoules: (one: Statement) => number } {
+): { usage?: Usage; keptOf: (one: Statement) => Amount } {
   const read = all.filter(({ window }) => window.coveredMillis > 0);
   const chosen = claim.keepsIdleGpus ? [] : working(read);
   const kept = chosen.length > 0 ? chosen : read;
   const powered = kept.filter(({ window }) => window.meanWatts !== undefined);
-  const keptJoules = (one: Statement): number => (powered.includes(one) ? joulesOf(one) : 0);
-  if (kept.length === 0) return { keptJoules };
+  const keptOf = (one: Statement): Amount => ({
+    joules: powered.includes(one) ? joulesOf(one) : 0,
+    millis: kept.includes(one) ? millisOf(one) : 0,
+  });
+  if (kept.length === 0) return { keptOf };
   if (kept.length > 1) kept.sort((a, b) => a.window.device.index - b.window.device.index);
   // Its work may have run on a GPU that was not read, or on one that has no energy to add.
   const complete = (chosen.length > 0 || read.length === all.length) && [0, kept.length].includes(powered.length);
@@ -157,5 +161,5 @@ export function usageOf(
       1 + (mean(kept, (one) => (one.otherClaims + (one.stake.late?.otherClaims ?? 0)) / one.window.coveredMillis) ?? 0),
     quality: qualityOf(kept, complete, claim),
   };
-  return { usage, keptJoules };
+  return { usage, keptOf };
 }

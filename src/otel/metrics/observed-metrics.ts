@@ -1,5 +1,6 @@
 import type { Attributes, BatchObservableResult, Meter, Observable } from '@opentelemetry/api';
 import { vendorOf } from '../../backends/backend.ts';
+import { type Pricing, priceOf } from '../../calls/attributes.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { GpuView } from '../../engine/gpu-view.ts';
 import { now } from '../../model/clock.ts';
@@ -36,6 +37,7 @@ export const OBSERVED = {
   'gpu.busy.time': [counter, 's', 'Time in which any kernel ran'],
   'gpu.throttle.time': [counter, 's', 'Time in which the clocks were held down'],
   'gpu.energy.unattributed': [counter, 'J', 'Energy that no span took'],
+  'gpu.cost.unattributed': [counter, '{cost}', 'Price of the energy and GPU time that went to no call'],
   'gpu.inference.active': [upDown, '{request}', 'Measured calls that are running or queued in this process'],
   'gpu.poller.up': [gauge, '', '1 while GPUs are being read'],
   'gpu.poller.restarts': [counter, '{restart}', 'Times that the poller was replaced'],
@@ -51,13 +53,13 @@ const GPU: Attributes = { 'hw.type': 'gpu' };
 /** The metrics that are read off the engine at each collection. */
 export class ObservedMetrics {
   readonly #engine: Engine;
-  readonly #settings: Pick<Settings, 'deviceMetrics' | 'simulate'>;
+  readonly #settings: Pick<Settings, 'deviceMetrics'> & Pricing;
   /** What keeps a counter from stepping back, by UUID and name. */
   readonly #floors = new Map<string, { last: number; carried: number }>();
   readonly #activeCalls: () => number;
   #detach: (() => void) | undefined;
 
-  constructor(engine: Engine, settings: Pick<Settings, 'deviceMetrics' | 'simulate'>, activeCalls = (): number => 0) {
+  constructor(engine: Engine, settings: Pick<Settings, 'deviceMetrics'> & Pricing, activeCalls = (): number => 0) {
     this.#activeCalls = activeCalls;
     this.#engine = engine;
     this.#settings = settings;
@@ -110,13 +112,19 @@ export class ObservedMetrics {
       this.#floors.set(key, found);
       return found;
     };
-    if (gpu.joules > 0) {
-      observe('hw.energy', gpu.joules, GPU);
-      // A backdated span takes energy that had been unattributed.
-      const unattributed = floor('unattributed');
-      unattributed.last = Math.max(unattributed.last, gpu.unattributedJoules);
-      observe('gpu.energy.unattributed', unattributed.last);
-    }
+    // A backdated span takes what had been unattributed.
+    const observeHighest = (name: Name, value: number | undefined): void => {
+      if (value === undefined) return;
+      const highest = floor(name);
+      highest.last = Math.max(highest.last, value);
+      observe(name, highest.last);
+    };
+    const unattributedJoules = gpu.joules > 0 ? gpu.unattributedJoules : undefined;
+    if (gpu.joules > 0) observe('hw.energy', gpu.joules, GPU);
+    observeHighest('gpu.energy.unattributed', unattributedJoules);
+    // The hours of a partitioned board are those of its instances.
+    const unattributedSeconds = device.migEnabled ? 0 : gpu.unattributedMillis / 1000;
+    observeHighest('gpu.cost.unattributed', priceOf(unattributedJoules, unattributedSeconds, this.#settings));
     if (busyMillis !== undefined) observe('gpu.busy.time', busyMillis / 1000);
     for (const [direction, bytes] of Object.entries(transferredBytes ?? {})) {
       observe('hw.gpu.io', bytes && Math.round(bytes), { 'network.io.direction': direction });

@@ -1,8 +1,15 @@
 import type { Writable } from 'node:stream';
-import { type LateNotice, type Terms, weightOf } from '../../ledger/terms.ts';
+import { type Amount, addAmount, type LateNotice, type Terms, weightOf } from '../../ledger/terms.ts';
 import { now } from '../../model/clock.ts';
 import { roundTo } from '../../model/numbers.ts';
-import { type ClaimChange, cellOf, GRID_MILLIS, MESSAGE_ITEMS, type SumChange } from '../protocol/claims.ts';
+import {
+  type ClaimChange,
+  cellOf,
+  GRID_MILLIS,
+  MESSAGE_ITEMS,
+  packReturned,
+  type SumChange,
+} from '../protocol/claims.ts';
 import { encode } from '../protocol/messages.ts';
 import { MadeUpClaims } from './protocol-1.ts';
 
@@ -49,7 +56,7 @@ export class ClaimSender {
   #changes: ClaimChange[] = [];
   #sums: SumChange[] = [];
   #late: LateNotice[] = [];
-  #returned: Record<string, number> | undefined;
+  #returned: Record<string, Amount> | undefined;
   #timer: NodeJS.Timeout | undefined;
   #lastId = 0;
   #toldCount = 0;
@@ -109,11 +116,16 @@ export class ClaimSender {
     this.flush();
   }
 
-  returned(uuid: string, joules: number): void {
+  returned(uuid: string, amount: Amount): void {
     if (!this.#stream) return;
     this.#returned ??= {};
-    this.#returned[uuid] = (this.#returned[uuid] ?? 0) + joules;
+    addAmount(this.#returned, uuid, amount);
     this.#flushSoon();
+  }
+
+  outstanding(outstanding: Record<string, Amount>): void {
+    if (this.#stream?.writable && !this.#madeUp)
+      this.#stream.write(encode({ type: 'claims', changes: [], outstanding }));
   }
 
   flush(): void {
@@ -121,13 +133,16 @@ export class ClaimSender {
     const grown = this.#sums.filter(([, , , , count, weight]) => count !== 0 || weight !== 0);
     const changes = madeUp ? this.#changes.concat(grown.flatMap((sum) => madeUp.changesFor(sum))) : this.#changes;
     const sums = madeUp ? [] : grown;
-    let [late, returned] = [this.#late.length > 0 ? this.#late : undefined, this.#returned];
+    let [late, returned] = [
+      this.#late.length > 0 ? this.#late : undefined,
+      this.#returned && packReturned(this.#returned),
+    ];
     while (this.#stream?.writable && (changes.length > 0 || sums.length > 0 || late || returned)) {
       const some = {
         changes: changes.splice(0, MESSAGE_ITEMS),
         sums: sums.length > 0 ? sums.splice(0, MESSAGE_ITEMS) : undefined,
       };
-      this.#stream.write(encode({ type: 'claims', ...some, late, returned }));
+      this.#stream.write(encode({ type: 'claims', ...some, late, ...returned }));
       [late, returned] = [undefined, undefined];
     }
     [this.#changes, this.#sums, this.#late, this.#returned] = [[], [], [], undefined];

@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { connect, type Socket } from 'node:net';
 import type { BackendOptions } from '../../backends/backend.ts';
-import type { LateNotice, Terms } from '../../ledger/terms.ts';
+import type { Amount, LateNotice, Terms } from '../../ledger/terms.ts';
 import { now } from '../../model/clock.ts';
 import { clamp } from '../../model/numbers.ts';
 import { type Problem, ProblemError, problem, problemOf } from '../../model/problems.ts';
@@ -88,8 +88,12 @@ export class PollerClient implements Source {
     this.#claims.late(notice);
   }
 
-  returned(uuid: string, joules: number): void {
-    this.#claims.returned(uuid, joules);
+  returned(uuid: string, amount: Amount): void {
+    this.#claims.returned(uuid, amount);
+  }
+
+  outstanding(amounts: Record<string, Amount>): void {
+    this.#claims.outstanding(amounts);
   }
 
   exit(): void {

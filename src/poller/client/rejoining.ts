@@ -1,4 +1,4 @@
-import type { LateNotice, Terms } from '../../ledger/terms.ts';
+import type { Amount, LateNotice, Terms } from '../../ledger/terms.ts';
 import type { Problem } from '../../model/problems.ts';
 import { PollerClient, type PollerClientOptions } from './poller-client.ts';
 import type { Source, SourceListener } from './source.ts';
@@ -48,8 +48,12 @@ export class RejoiningSource implements Source {
     this.#wanted.late(notice);
   }
 
-  returned(uuid: string, joules: number): void {
-    this.#wanted.returned(uuid, joules);
+  returned(uuid: string, amount: Amount): void {
+    this.#wanted.returned(uuid, amount);
+  }
+
+  outstanding(amounts: Record<string, Amount>): void {
+    this.#wanted.outstanding(amounts);
   }
 
   exit(): void {

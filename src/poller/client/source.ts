@@ -1,4 +1,4 @@
-import type { LateNotice, Terms } from '../../ledger/terms.ts';
+import type { Amount, LateNotice, Terms } from '../../ledger/terms.ts';
 import type { Problem } from '../../model/problems.ts';
 import type { Inventory, Tick } from '../protocol/messages.ts';
 
@@ -10,7 +10,9 @@ export interface Source {
   /** From `time` on, a claim of this process has these terms. */
   change(claim: object, time: number, terms: Terms | undefined): void;
   late(notice: LateNotice): void;
-  returned(uuid: string, joules: number): void;
+  returned(uuid: string, amount: Amount): void;
+  /** By UUID, what open claims have taken so far. A source with no other clients has no use for it. */
+  outstanding?(amounts: Record<string, Amount>): void;
   /** The process is exiting, and nothing asynchronous will run again. */
   exit(): void;
   stop(): Promise<void>;

@@ -1,5 +1,5 @@
 // How a process tells the poller of its claims.
-import type { LateNotice, Terms } from '../../ledger/terms.ts';
+import type { Amount, LateNotice, Terms } from '../../ledger/terms.ts';
 import type { Rank } from '../../model/ranks.ts';
 
 /**
@@ -25,12 +25,29 @@ export interface ClaimChange {
 /** At `time`, claims that are in no queue grew by this number and weight. `server` is empty where there is none. */
 export type SumChange = [time: number, group: number, rank: Rank, server: string, count: number, weight: number];
 
-export interface ClaimsMessage {
+/** By UUID, what claims took and did not keep. Protocol 1 has only the joules. */
+export interface Returned {
+  returned?: Record<string, number>;
+  returnedMillis?: Record<string, number>;
+}
+
+export function packReturned(amounts: Record<string, Amount>): Returned {
+  const entries = Object.entries(amounts);
+  const each = (key: keyof Amount): Record<string, number> =>
+    Object.fromEntries(entries.map(([uuid, amount]) => [uuid, amount[key]]));
+  return { returned: each('joules'), returnedMillis: each('millis') };
+}
+
+export function unpackReturned({ returned = {}, returnedMillis }: Returned): [uuid: string, amount: Amount][] {
+  return Object.entries(returned).map(([uuid, joules]) => [uuid, { joules, millis: returnedMillis?.[uuid] ?? 0 }]);
+}
+
+export interface ClaimsMessage extends Returned {
   type: 'claims';
   changes: ClaimChange[];
-  /** By UUID, joules that claims took and did not keep. */
-  returned?: Record<string, number>;
   /** Since protocol 2. */
   sums?: SumChange[];
   late?: LateNotice[];
+  /** By UUID, what its open claims have taken so far. If the process ends, that is returned for it. */
+  outstanding?: Record<string, Amount>;
 }

@@ -4,7 +4,7 @@ import type { Visibility } from '../../backends/visibility.ts';
 import type { Elsewhere } from '../../ledger/terms.ts';
 import type { Problem } from '../../model/problems.ts';
 import type { DeviceInfo, EnergySource, Reading } from '../../model/reading.ts';
-import type { ClaimsMessage } from './claims.ts';
+import type { ClaimsMessage, Returned } from './claims.ts';
 
 // The messages between an application and the poller: one JSON object a line, over any stream.
 
@@ -48,13 +48,11 @@ export interface Inventory {
   libraryPath?: string;
 }
 
-export interface Tick {
+export interface Tick extends Returned {
   /** Other processes' claims are complete up to here. */
   time: number;
   readings: Reading[];
   elsewhere?: Elsewhere[];
-  /** By UUID, joules that other processes' claims took and did not keep. */
-  returned?: Record<string, number>;
   /** Other processes are on these GPUs. `silent`: some may not report their late claims. */
   company?: 'reporting' | 'silent';
   /** A relay is on these GPUs. */

@@ -64,12 +64,19 @@ const seat = shape({
 });
 const count: Check = (value) => Number.isInteger(value) && between(-MAX_OPEN_CLAIMS, MAX_OPEN_CLAIMS)(value);
 const late = shape({ time, uuid: text(128), late: list(10_000, tuple(time, time)) });
+const figure = between(-1e10, 1e10);
+const byUuid =
+  (check: Check): Check =>
+  (value) =>
+    isRecord(value) && Object.values(value).every(check);
 const claims = shape({
   type: oneOf(['claims']),
   changes: list(Infinity, shape({ id: whole, time, seat: optional(seat) })),
   sums: optional(list(Infinity, tuple(time, whole, rank, text(64), count, between(-1e11, 1e11)))),
   late: optional(list(256, late)),
-  returned: optional((value) => isRecord(value) && Object.values(value).every(between(-1e10, 1e10))),
+  returned: optional(byUuid(figure)),
+  returnedMillis: optional(byUuid(figure)),
+  outstanding: optional(byUuid(shape({ joules: figure, millis: figure }))),
 });
 
 export function isClientMessage(value: unknown): value is ClientMessage {

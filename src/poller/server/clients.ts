@@ -1,8 +1,9 @@
 import type { Duplex } from 'node:stream';
+import { type Amount, addAmount } from '../../ledger/terms.ts';
 import { now } from '../../model/clock.ts';
 import { problemOf } from '../../model/problems.ts';
 import { ENERGY_SOURCES, type EnergySource } from '../../model/reading.ts';
-import { type ClaimsMessage, MESSAGE_ITEMS } from '../protocol/claims.ts';
+import { type ClaimsMessage, MESSAGE_ITEMS, packReturned, unpackReturned } from '../protocol/claims.ts';
 import {
   encode,
   GarbageError,
@@ -49,7 +50,9 @@ class Client {
   /** Its open claims: those that it sends one by one, and the number in its sums. */
   readonly singles = new Set<number>();
   summed = 0;
-  returned: Record<string, number> | undefined;
+  /** By UUID: what others have returned since its last tick, and what its own open claims have taken. */
+  returned: Record<string, Amount> | undefined;
+  outstanding: Record<string, Amount> = {};
   allowance = { bytes: BURST_BYTES, at: now() };
 
   constructor(stream: Duplex, claims: ProcessClaims) {
@@ -125,7 +128,7 @@ export class Clients {
       if (!client.interest) continue;
       const steps = client.claims.steps.splice(0);
       const elsewhere = steps.length > 0 ? `,"elsewhere":${JSON.stringify(steps)}` : '';
-      const returned = client.returned ? `,"returned":${JSON.stringify(client.returned)}` : '';
+      const returned = client.returned ? `,${JSON.stringify(packReturned(client.returned)).slice(1, -1)}` : '';
       client.returned = undefined;
       this.#write(client, `${common}${elsewhere}${returned}${client.company}}\n`);
     }
@@ -156,6 +159,7 @@ export class Clients {
   #remove(client: Client): void {
     if (!this.#clients.delete(client)) return;
     this.#hostClaims.leave(client.claims, now());
+    this.#return(client, Object.entries(client.outstanding));
     // The last stream closes with the process, which tells its other end that the poller has gone.
     if (this.#clients.size === 0) this.#listener.onEmpty();
     else {
@@ -183,7 +187,8 @@ export class Clients {
     }
   }
 
-  #receiveClaims(client: Client, { changes, sums = [], late = [], returned }: ClaimsMessage, time: number): void {
+  #receiveClaims(client: Client, message: ClaimsMessage, time: number): void {
+    const { changes, sums = [], late = [] } = message;
     for (const change of changes) {
       if (change.seat) client.singles.add(change.id);
       else client.singles.delete(change.id);
@@ -201,9 +206,15 @@ export class Clients {
         if (other.protocol > 1) other.claims.steps.push({ time: Math.min(date, time), uuid, late: stretches });
       }
     }
-    for (const [uuid, joules] of Object.entries(returned ?? {})) {
+    client.outstanding = message.outstanding ?? client.outstanding;
+    this.#return(client, unpackReturned(message));
+  }
+
+  #return(client: Client, amounts: [uuid: string, amount: Amount][]): void {
+    for (const [uuid, amount] of amounts) {
       for (const other of this.#othersOn(uuid, client)) {
-        other.returned = { ...other.returned, [uuid]: (other.returned?.[uuid] ?? 0) + joules };
+        other.returned ??= {};
+        addAmount(other.returned, uuid, amount);
       }
     }
   }
