@@ -1,4 +1,4 @@
-import type { Quality, Usage } from '../ledger/usage.ts';
+import type { Allocation, Quality, Usage } from '../ledger/usage.ts';
 import { roundTo } from '../model/numbers.ts';
 import type { EnergySource, ThrottleReason } from '../model/reading.ts';
 import type { ActivitySource } from '../model/sensor-choice.ts';
@@ -13,6 +13,10 @@ export type GpuUsage = {
   /** Its own share: summed over any spans, nothing counts twice. */
   'gpu.energy.joules'?: number;
   'gpu.energy.above_idle_joules'?: number;
+  /** Its share before its first token, and after it. */
+  'gpu.energy.prefill_joules'?: number;
+  'gpu.energy.decode_joules'?: number;
+  'gpu.energy.allocation'?: Allocation;
   /** With its descendants' shares. */
   'gpu.energy.subtree_joules'?: number;
   'gpu.energy.joules_per_token'?: number;
@@ -102,6 +106,7 @@ export function usageAttributes(usage: Usage, pricing: Pricing, into: object): G
   out['gpu.ids'] = usage.uuids;
   out['gpu.measurement.quality'] = usage.quality;
   out['gpu.concurrency'] = ratio(usage.concurrency);
+  if (usage.allocation) out['gpu.energy.allocation'] = usage.allocation;
   const { energy } = usage;
   if (usage.smUtilization !== undefined) out['gpu.sm.utilization'] = ratio(usage.smUtilization);
   if (usage.memoryUtilization !== undefined) out['gpu.memory.bandwidth.utilization'] = ratio(usage.memoryUtilization);
@@ -113,6 +118,10 @@ export function usageAttributes(usage: Usage, pricing: Pricing, into: object): G
   if (energy) {
     out['gpu.energy.joules'] = joules(energy.joules);
     if (energy.aboveIdleJoules !== undefined) out['gpu.energy.above_idle_joules'] = joules(energy.aboveIdleJoules);
+    if (energy.prefillJoules !== undefined) {
+      out['gpu.energy.prefill_joules'] = joules(energy.prefillJoules);
+      out['gpu.energy.decode_joules'] = joules(Math.max(0, energy.joules - energy.prefillJoules));
+    }
     out['gpu.energy.window_joules'] = joules(energy.windowJoules);
     out['gpu.energy.source'] = energy.source;
     out['gpu.power.mean_watts'] = roundTo(energy.meanWatts, 100);

@@ -1,3 +1,4 @@
+import type { Allocation } from '../ledger/usage.ts';
 import type { Pricing } from './attributes.ts';
 import type { Server } from './router.ts';
 import type { SpanRecord } from './span.ts';
@@ -9,6 +10,8 @@ type SpanTest = { test(span: SpanRecord): boolean }['test'];
 export interface Rules extends Pricing {
   spans: 'inference' | 'all' | SpanTest;
   servers: readonly Server[];
+  /** Default: `work`. */
+  allocation?: Allocation;
   /** Keys whose values a span takes from its ancestors. */
   metricAttributes: readonly string[];
   /** Every other span gets what the GPU drew while no GPU work ran, as the stages of a profile do. */

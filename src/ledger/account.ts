@@ -13,6 +13,7 @@ export interface AccountOptions extends IntegralsOptions {
 
 /** What a claim got of the time that was settled before the ledger knew of it. */
 export interface LateShare {
+  until: number;
   joules: number;
   millis: number;
   otherClaims: number;
@@ -43,6 +44,8 @@ export interface Statement {
   /** What the split gave it, of which it keeps less if its end was backdated. */
   taken: Amount;
   joules: number;
+  /** The part of that after the first token. */
+  decodeJoules: number;
   millis: number;
   otherClaims: number;
   cededJoules: number;
@@ -121,21 +124,10 @@ export class Account implements Claimants {
     return new Stake(this, openWindow(this.integrals, start), this.totalsAt(start).slice());
   }
 
-  state(stake: Stake, end: number): Statement {
+  state(stake: Stake, end: number, firstTokenAt = end): Statement {
     this.split.pause(stake, this.integrals.time);
     this.split.resume(stake, this.integrals.time);
-    let { joules, millis, claimedMillis } = stake;
-    for (const stint of stake.stints) {
-      // It went on claiming after the end that it was later given.
-      const from = Math.max(end, stint.from);
-      if (from >= stint.to) continue;
-      const [since, until] = [this.totalsAt(from), this.totalsAt(stint.to)];
-      const after = (column: number, whole: number): number =>
-        from === stint.from || whole <= 0 ? 1 : Math.min(1, growth(since, until, column + stint.rank) / whole);
-      joules -= stint.joules * after(Column.joulesEach, stint.joulesEach);
-      millis -= stint.millis * after(Column.millisEach, stint.millisEach);
-      claimedMillis -= stint.to - from;
-    }
+    const { joules, millis, claimedMillis } = this.#takenUntil(stake, end);
     const window = windowOf(this.integrals, stake.opening, end);
     const atEnd = this.totalsAt(end);
     const unseenMillis = Math.max(0, end - stake.opening.start - window.seenMillis);
@@ -144,11 +136,28 @@ export class Account implements Claimants {
       stake,
       window,
       taken: { joules: stake.joules, millis: stake.millis },
-      joules: Math.max(0, joules),
-      millis: Math.max(0, millis),
+      joules,
+      decodeJoules: firstTokenAt < end ? joules - this.#takenUntil(stake, firstTokenAt).joules : 0,
+      millis,
       otherClaims: growth(stake.atStart, atEnd, Column.otherClaims),
       cededJoules: growth(stake.atStart, atEnd, Column.cededJoules),
       yieldedMillis: Math.max(contendedMillis, claimedMillis - millis - unseenMillis),
     };
+  }
+
+  /** Leaves out what it took after `time`, as when it went on claiming past the end that it was later given. */
+  #takenUntil(stake: Stake, time: number): { joules: number; millis: number; claimedMillis: number } {
+    let { joules, millis, claimedMillis } = stake;
+    for (const stint of stake.stints) {
+      const from = Math.max(time, stint.from);
+      if (from >= stint.to) continue;
+      const [since, until] = [this.totalsAt(from), this.totalsAt(stint.to)];
+      const after = (column: number, whole: number): number =>
+        from === stint.from || whole <= 0 ? 1 : Math.min(1, growth(since, until, column + stint.rank) / whole);
+      joules -= stint.joules * after(Column.joulesEach, stint.joulesEach);
+      millis -= stint.millis * after(Column.millisEach, stint.millisEach);
+      claimedMillis -= stint.to - from;
+    }
+    return { joules: Math.max(0, joules), millis: Math.max(0, millis), claimedMillis };
   }
 }

@@ -63,9 +63,9 @@ export function splitLate(account: Account, pasts: readonly Past[], rivals: read
     split.move(share, time, account.isClaimedBy(terms) ? terms : undefined, terms ? rankOf(terms, waiting) : RUNNING);
   const queues = new Queues(place);
 
-  const shares = pasts.map(({ from, to, changes }) => {
+  const shares = pasts.map(({ from, to, until, changes }) => {
     const member: Member = { share: new Share(), terms: undefined };
-    const late: LateShare = { joules: 0, millis: 0, otherClaims: 0, contendedMillis: 0, contestedJoules: 0 };
+    const late: LateShare = { until, joules: 0, millis: 0, otherClaims: 0, contendedMillis: 0, contestedJoules: 0 };
     const note = (sign: number): void => {
       late.joules = member.share.joules;
       late.millis = member.share.millis;

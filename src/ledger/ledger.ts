@@ -23,9 +23,11 @@ export type UsageReceiver = (usage: Usage | undefined, disown?: () => void) => v
  */
 export type Ending = 'close' | 'cut' | 'forfeit';
 
-/** Only the ledger looks inside. */
+/** Only the ledger looks inside, past the first two fields. */
 export class Claim {
   readonly start: number;
+  /** Divides its energy in two, if it is set before the ledger reaches the claim's end. */
+  firstTokenAt: number | undefined;
   /** Where the ledger took it up: later than `start` if it reached back into what was settled. */
   readonly openedAt: number;
   past: Past | undefined;
@@ -315,7 +317,7 @@ export class Ledger {
   }
 
   #state(claim: Claim, end: number, ending: Ending | undefined, receive: UsageReceiver): void {
-    const statements = this.#stakesOf(claim).map((stake) => stake.account.state(stake, end));
+    const statements = this.#stakesOf(claim).map((stake) => stake.account.state(stake, end, claim.firstTokenAt));
     if (ending) this.#open.delete(claim);
     // Answers keep their order, so that a span is counted after those inside it, and a flush waits for both.
     if (!claim.past && this.#postponed.length === 0) this.#answer(claim, statements, end, ending, receive);
@@ -328,6 +330,7 @@ export class Ledger {
       {
         millis: end - claim.start,
         waitedMillis: claim.waitedMillis,
+        firstTokenAt: claim.firstTokenAt,
         cutShort: ending === 'cut',
         keepsIdleGpus: claim.group > 0,
       },

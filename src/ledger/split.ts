@@ -56,6 +56,8 @@ export class Share {
   joules = 0;
   millis = 0;
   claimedMillis = 0;
+  /** Weights have given it more or less than an equal part. */
+  weighed = false;
   readonly stints: Stint[] = [];
   /** The stint under way, whose figures are still the running integrals at its start. */
   current: Stint | undefined;
@@ -109,6 +111,7 @@ export class Split {
     stint.millis = weight * (part.millis - stint.millis);
     stint.joulesEach = part.joulesEach - stint.joulesEach;
     stint.millisEach = part.millisEach - stint.millisEach;
+    share.weighed ||= Math.abs(stint.millis - stint.millisEach) > 1e-3;
     share.joules += stint.joules;
     share.millis += stint.millis;
     share.claimedMillis += time - stint.from;

@@ -5,9 +5,12 @@ import type { Statement } from './account.ts';
 import type { Amount } from './terms.ts';
 
 export type Quality = 'partial' | 'estimated' | 'shared' | 'measured';
+export type Allocation = 'work' | 'time';
 
 export interface Energy {
   joules: number;
+  /** The part of `joules` before the first token, if that was seen. The rest is decoding. */
+  prefillJoules?: number;
   aboveIdleJoules: number | undefined;
   windowJoules: number;
   meanWatts: number;
@@ -33,12 +36,15 @@ export interface Usage {
   peakCelsius: number | undefined;
   throttleReasons: ThrottleReason[];
   concurrency: number;
+  /** If it shared its GPUs: whether weights had a part in that. */
+  allocation?: Allocation;
   quality: Quality;
 }
 
 export interface ClaimFacts {
   millis: number;
   waitedMillis: number;
+  firstTokenAt: number | undefined;
   /** It was closed before its span ended. */
   cutShort: boolean;
   /** It was told its GPUs. */
@@ -92,10 +98,17 @@ function working(read: Statement[]): Statement[] {
   return [];
 }
 
-function energyOf(powered: readonly Statement[]): Energy {
+/** What a late claim got is known only as a whole. */
+function prefillJoulesOf(one: Statement, { firstTokenAt }: ClaimFacts): number | undefined {
+  if (firstTokenAt === undefined || firstTokenAt < (one.stake.late?.until ?? -Infinity)) return undefined;
+  return Math.max(0, joulesOf(one) - one.decodeJoules);
+}
+
+function energyOf(powered: readonly Statement[], claim: ClaimFacts): Energy {
   const weakest = extreme(powered, Math.max, ({ window }) => ENERGY_SOURCES.indexOf(window.source));
   return {
     joules: sum(powered, joulesOf) ?? 0,
+    prefillJoules: sum(powered, (one) => prefillJoulesOf(one, claim)),
     aboveIdleJoules: sum(powered, (one) =>
       one.window.idleWatts === undefined
         ? undefined
@@ -143,7 +156,7 @@ export function usageOf(
   const throttled = kept.some(({ window }) => window.throttleReasons.length > 0);
   const usage: Usage = {
     uuids: kept.map(({ window }) => window.device.uuid),
-    energy: powered.length > 0 ? energyOf(powered) : undefined,
+    energy: powered.length > 0 ? energyOf(powered, claim) : undefined,
     gpuSeconds: (sum(kept, millisOf) ?? 0) / 1000,
     waitedMillis: claim.waitedMillis,
     activitySource: smUtilization === undefined ? undefined : gpm ? 'gpm' : 'busy_time',
@@ -161,5 +174,6 @@ export function usageOf(
       1 + (mean(kept, (one) => (one.otherClaims + (one.stake.late?.otherClaims ?? 0)) / one.window.coveredMillis) ?? 0),
     quality: qualityOf(kept, complete, claim),
   };
+  if (usage.concurrency > 1.01) usage.allocation = kept.some(({ stake }) => stake.weighed) ? 'work' : 'time';
   return { usage, keptOf };
 }

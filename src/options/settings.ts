@@ -12,6 +12,7 @@ import * as parse from './parsers.ts';
 export const DEFAULTS: Settings = {
   spans: 'inference',
   servers: [],
+  allocation: 'work',
   deviceMetrics: true,
   metricAttributes: [],
   pollIntervalMillis: 50,
@@ -81,6 +82,7 @@ export const PARSERS: parse.Parsers<Settings> = {
   },
   devices: parse.devices,
   servers: parse.list(server, '{ address, model, devices, maxConcurrent }', 256),
+  allocation: parse.oneOf(['work', 'time']),
   deviceMetrics: parse.boolean,
   metricAttributes: parse.list(parse.text, 'attribute keys', 16),
   pollIntervalMillis: parse.number(low, high, `a number from ${low} to ${high}`),

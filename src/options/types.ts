@@ -21,6 +21,8 @@ export interface GpuOptions {
   devices?: readonly (number | string)[];
   /** @example [{ address: 'ollama:11434', devices: [0], maxConcurrent: 4 }] */
   servers?: readonly ServerOptions[];
+  /** How one server's batch is split: by each call's prefill and decoding, or equally. Default: `'work'`. */
+  allocation?: 'work' | 'time';
   /** `false` leaves out the metrics that carry `hw.id`, for all but one process of a host. Default: `true`. */
   deviceMetrics?: boolean;
   /** Keys, such as `tenant.id`, copied from the span or its nearest local ancestor to `gpu.inference.*`. */

@@ -37,6 +37,7 @@ const DECODERS: { [K in keyof Settings]?: Decoder } = {
   spans: asText,
   devices: asList,
   servers: (text) => [asJson(text)].flat(),
+  allocation: asText,
   deviceMetrics: asBoolean,
   metricAttributes: asList,
   pollIntervalMillis: asNumber,

@@ -1,6 +1,7 @@
 import type { Attributes, MeterProvider, SpanKind, TracerProvider } from '@opentelemetry/api';
 import type { BackendOptions } from '../backends/backend.ts';
 import type { Server } from '../calls/router.ts';
+import type { Allocation } from '../ledger/usage.ts';
 import type { EnergySource } from '../model/reading.ts';
 import type { DeviceSelector } from '../poller/protocol/messages.ts';
 
@@ -19,6 +20,7 @@ export interface Settings extends BackendOptions {
   spans: 'inference' | 'all' | SpanPredicate;
   devices?: DeviceSelector[];
   servers: Server[];
+  allocation: Allocation;
   deviceMetrics: boolean;
   metricAttributes: string[];
   pollIntervalMillis: number;
