@@ -9,5 +9,6 @@ export {
 export type { Problem as GpuProblem } from './model/problems.ts';
 export type { Device as GpuDevice } from './model/reading.ts';
 export type { GpuOptions, ServerOptions } from './options/types.ts';
+export type { GpuCall } from './otel/call-listeners.ts';
 export { startGpuSpan, withGpuSpan } from './otel/sdk/gpu-span.ts';
 export type { OtlpOptions, SpanPredicate } from './otel/settings.ts';

@@ -10,6 +10,7 @@ import { boolean } from './options/parsers.ts';
 import { DEFAULTS, parseOptions } from './options/settings.ts';
 import type { GpuOptions } from './options/types.ts';
 import { readVariables, sdkDisabled } from './options/variables.ts';
+import type { CallListener } from './otel/call-listeners.ts';
 import { Runtime } from './otel/runtime.ts';
 import type { SamplerLike, SpanProcessorLike } from './otel/sdk/internals.ts';
 import { type SharedRuntime, shared } from './otel/sdk/shared.ts';
@@ -22,6 +23,11 @@ export interface GpuReading extends SensorValues {
   timestamp: number;
   device: Device;
   simulated?: true;
+}
+
+interface Subscription {
+  listener: CallListener;
+  stop?: () => void;
 }
 
 export interface GpuInstrumentationConfig extends GpuOptions {
@@ -37,6 +43,8 @@ export class GpuInstrumentation {
   #options: Partial<Settings> = {};
   #providers: Pick<Settings, 'tracerProvider' | 'meterProvider'> = {};
   #runtime: SharedRuntime | undefined;
+  /** `onCall`'s listeners, which pass from one registration to the next. */
+  readonly #subscriptions = new Set<Subscription>();
 
   /** Throws a TypeError if an option is wrong. */
   constructor(config: GpuInstrumentationConfig = {}) {
@@ -56,7 +64,12 @@ export class GpuInstrumentation {
     return { state: 'stopped', ...disabled, warnings: [], devices: [] };
   }
 
-  /** Measures `work` with no tracer. `usage` is `undefined` where there is no GPU. */
+  /**
+   * Measures `work` with no tracer. `usage` is `undefined` where there is no GPU.
+   *
+   * The totals are `usage['gpu.energy.subtree_joules']` and `usage['gpu.cost.subtree_amount']`. If `work` calls a
+   * model, that call takes the share, and `gpu.energy.joules` and `gpu.cost.amount` are about 0.
+   */
   async measure<T>(work: () => T): Promise<{ value: Awaited<T>; usage: GpuUsage | undefined }> {
     await this.ready();
     return this.#runtime?.stopping === false ? this.#runtime.measure(work) : { value: await work(), usage: undefined };
@@ -87,6 +100,21 @@ export class GpuInstrumentation {
     });
   }
 
+  /**
+   * Calls `listener` once with each finished call, sampled or not, until the function that this returns is called.
+   * That is a moment after the call's end; `shutdown()` waits for the last, but not for what `listener` returns.
+   */
+  onCall(listener: CallListener): () => void {
+    if (typeof listener !== 'function') throw new TypeError(`${PACKAGE_NAME}: onCall takes a function`);
+    const subscription: Subscription = { listener };
+    this.#subscriptions.add(subscription);
+    this.#subscribe(subscription);
+    return () => {
+      this.#subscriptions.delete(subscription);
+      subscription.stop?.();
+    };
+  }
+
   /** Passes on the spans that are held, and stops measuring in this process. */
   async shutdown(): Promise<void> {
     await this.#runtime?.stop();
@@ -115,6 +143,7 @@ export class GpuInstrumentation {
     if (running) this.#warnOfDifferences(running);
     else if (runtime instanceof Runtime) runtime.start();
     runtime.useProviders(this.#providers);
+    for (const subscription of this.#subscriptions) this.#subscribe(subscription);
   }
 
   disable(): void {
@@ -147,6 +176,18 @@ export class GpuInstrumentation {
     }
     this.#config = { ...options, enabled };
     if (this.#runtime?.stopping === false) this.#warnOfDifferences(this.#runtime);
+  }
+
+  #subscribe(subscription: Subscription): void {
+    const runtime = this.#runtime;
+    if (runtime && !runtime.onCall) {
+      runtime.engine.health.warn(problem('options_differ', 'Release 0.1.0 was registered first, and has no onCall'));
+    }
+    // An earlier registration keeps its listener, since it may still be shutting down with calls to tell of.
+    const { listener } = subscription;
+    subscription.stop = runtime?.onCall?.((call) =>
+      this.#subscriptions.has(subscription) ? listener(call) : undefined,
+    );
   }
 
   #warnOfDifferences({ settings, engine }: SharedRuntime): void {

@@ -3,21 +3,26 @@ import { roundTo } from '../model/numbers.ts';
 import type { EnergySource, ThrottleReason } from '../model/reading.ts';
 import type { ActivitySource } from '../model/sensor-choice.ts';
 
-/** What a piece of work cost the GPU, under the keys that a span gets. A figure that the GPU cannot give is absent. */
+/**
+ * What a piece of work cost the GPU, under the keys that a span gets. A figure that the GPU cannot give is absent.
+ *
+ * **The totals are `gpu.energy.subtree_joules` and `gpu.cost.subtree_amount`.** The other figures of energy, time and
+ * cost are the work's own share, which is about 0 where it only wraps a model call, since that call took them.
+ */
 export type GpuUsage = {
   'gpu.sm.utilization'?: number;
   'gpu.memory.bandwidth.utilization'?: number;
   'gpu.activity.source'?: ActivitySource;
   'gpu.memory.bandwidth.bytes_per_second'?: number;
   'gpu.utilization'?: number;
-  /** Its own share: summed over any spans, nothing counts twice. */
+  /** Its own share, less what calls inside it took: summed over any spans, nothing counts twice. */
   'gpu.energy.joules'?: number;
   'gpu.energy.above_idle_joules'?: number;
   /** Its share before its first token, and after it. */
   'gpu.energy.prefill_joules'?: number;
   'gpu.energy.decode_joules'?: number;
   'gpu.energy.allocation'?: Allocation;
-  /** With its descendants' shares. */
+  /** The total: its own share and those of the calls inside it. */
   'gpu.energy.subtree_joules'?: number;
   'gpu.energy.joules_per_token'?: number;
   /** All that its GPUs drew while it was open. */
@@ -30,7 +35,11 @@ export type GpuUsage = {
   'gpu.temperature.peak_celsius'?: number;
   'gpu.throttle.reasons'?: ThrottleReason[];
   'gpu.concurrency': number;
+  /** Its own share of GPU time, which `pricePerGpuHour` prices. */
+  'gpu.time.seconds'?: number;
+  /** The price of its own share: about 0 around a model call. */
   'gpu.cost.amount'?: number;
+  /** The total: its own cost and that of the calls inside it. */
   'gpu.cost.subtree_amount'?: number;
   'gpu.carbon.grams'?: number;
   'gpu.measurement.quality': Quality;
@@ -48,6 +57,7 @@ export interface Pricing {
 /** The shares of a span and its descendants. */
 export interface Subtree {
   joules?: number;
+  gpuSeconds?: number;
   cost?: number;
   /** Some of that work was not measured. */
   partial?: boolean;
@@ -76,6 +86,7 @@ export function costOf({ energy, gpuSeconds }: Usage, pricing: Pricing): number 
 export function addToSubtree(subtree: Subtree, usage: Usage | undefined, pricing: Pricing): void {
   const cost = usage && costOf(usage, pricing);
   if (usage?.energy) subtree.joules = (subtree.joules ?? 0) + usage.energy.joules;
+  if (usage?.gpuSeconds !== undefined) subtree.gpuSeconds = (subtree.gpuSeconds ?? 0) + usage.gpuSeconds;
   if (cost !== undefined) subtree.cost = (subtree.cost ?? 0) + cost;
   if (!usage || usage.quality === 'partial') subtree.partial = true;
 }
@@ -134,6 +145,7 @@ export function usageAttributes(usage: Usage, pricing: Pricing, into: object): G
   if (usage.leastFreeBytes !== undefined) out['gpu.memory.min_free_bytes'] = usage.leastFreeBytes;
   if (usage.peakCelsius !== undefined) out['gpu.temperature.peak_celsius'] = usage.peakCelsius;
   if (usage.throttleReasons.length > 0) out['gpu.throttle.reasons'] = usage.throttleReasons;
+  if (usage.gpuSeconds !== undefined) out['gpu.time.seconds'] = roundTo(usage.gpuSeconds, 1e9);
   const cost = costOf(usage, pricing);
   if (cost !== undefined) out['gpu.cost.amount'] = cost;
   if (pricing.simulate) out['gpu.simulated'] = true;

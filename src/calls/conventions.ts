@@ -34,6 +34,14 @@ const MODEL_KEYS = [
   'gen_ai.response.model',
 ];
 const PROVIDER_KEYS = ['gen_ai.provider.name', 'gen_ai.system', 'ai.model.provider', 'llm.provider', 'llm.system'];
+const INPUT_TOKEN_KEYS = [
+  'gen_ai.usage.input_tokens',
+  'gen_ai.usage.prompt_tokens',
+  'ai.usage.inputTokens',
+  'ai.usage.promptTokens',
+  'ai.usage.tokens',
+  'llm.token_count.prompt',
+];
 const OUTPUT_TOKEN_KEYS = [
   'gen_ai.usage.output_tokens',
   'gen_ai.usage.completion_tokens',
@@ -96,12 +104,20 @@ export function providerOf(attributes: Attributes): string | undefined {
   return firstText(attributes, PROVIDER_KEYS);
 }
 
-export function outputTokensOf(attributes: Attributes): number | undefined {
-  for (const key of OUTPUT_TOKEN_KEYS) {
-    const tokens = positive(attributes[key]);
-    if (tokens !== undefined) return tokens;
+function firstCount(attributes: Attributes, keys: readonly string[]): number | undefined {
+  for (const key of keys) {
+    const count = positive(attributes[key]);
+    if (count !== undefined) return count;
   }
   return undefined;
+}
+
+export function inputTokensOf(attributes: Attributes): number | undefined {
+  return firstCount(attributes, INPUT_TOKEN_KEYS);
+}
+
+export function outputTokensOf(attributes: Attributes): number | undefined {
+  return firstCount(attributes, OUTPUT_TOKEN_KEYS);
 }
 
 export function httpFailed(attributes: Attributes): boolean {

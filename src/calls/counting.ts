@@ -1,11 +1,13 @@
 import type { Usage } from '../ledger/usage.ts';
 import { addToSubtree, type Pricing, type Subtree } from './attributes.ts';
-import { httpFailed, modelOf, modelOperation, outputTokensOf, readPost } from './conventions.ts';
+import { httpFailed, inputTokensOf, modelOf, modelOperation, outputTokensOf, readPost } from './conventions.ts';
 import { hasErrorStatus } from './span.ts';
 import type { SpanNode, Work } from './span-node.ts';
 
 /** A span around other measured spans counts as a call only if this much of their energy is its own. */
 const OWN_WORK_SHARE = 0.1;
+/** With less of their energy and time than this, it needs no record for the records to add up. */
+const NEGLIGIBLE_SHARE = 0.01;
 
 /** A call to a model or a piece of marked work, with the steps inside it. */
 export interface FinishedCall {
@@ -15,8 +17,14 @@ export interface FinishedCall {
   succeeded: boolean;
   /** Absent for a span that only wraps other calls, whose little energy is still in its cost. */
   joules: number | undefined;
+  gpuSeconds: number | undefined;
   cost: number | undefined;
-  /** Absent where they repeat those of a call inside it, or its share is not known. */
+  /** Its own, with the energy and time of its steps. */
+  usage: Usage;
+  /** It only wraps other calls, and used next to nothing itself. */
+  negligible: boolean;
+  /** Both are absent where they repeat those of a call inside it, or its share is not known. */
+  inputTokens: number | undefined;
   outputTokens: number | undefined;
 }
 
@@ -40,14 +48,21 @@ export function finishedCall(node: SpanNode, work: Work, usage: Usage, pricing: 
   const ownWork = work.kind !== 'request' && (own.joules ?? 0) > OWN_WORK_SHARE * (node.subtree?.joules ?? 0);
   // One that is outlived only started the work beneath it, unless it has tokens to show.
   const wrapsOnly = (work.outlived && tokens === undefined) || (work.hasMeasuredBelow && !ownWork);
-  const unknownShare = usage.gpuSeconds === undefined;
+  const ownsTokens = !wrapsOnly && usage.gpuSeconds !== undefined && !(work.tokensBelow && !work.steps);
+  const isLittle = (key: 'joules' | 'gpuSeconds'): boolean =>
+    (own[key] ?? 0) <= NEGLIGIBLE_SHARE * (node.subtree?.[key] ?? 0);
+  const energy = usage.energy && { ...usage.energy, joules: own.joules ?? 0 };
   return {
     node,
     model: modelOf(attributes),
     operation: operation ?? (work.kind === 'request' ? readPost(attributes) : work.post)?.operation,
     succeeded: !hasErrorStatus(node.span) && !httpFailed(attributes),
     joules: wrapsOnly ? undefined : own.joules,
+    gpuSeconds: own.gpuSeconds,
     cost: own.cost,
-    outputTokens: wrapsOnly || unknownShare || (work.tokensBelow && !work.steps) ? undefined : tokens,
+    usage: work.steps ? { ...usage, energy, gpuSeconds: own.gpuSeconds } : usage,
+    negligible: wrapsOnly && isLittle('joules') && isLittle('gpuSeconds'),
+    inputTokens: ownsTokens ? inputTokensOf(attributes) : undefined,
+    outputTokens: ownsTokens ? tokens : undefined,
   };
 }

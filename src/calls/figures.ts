@@ -1,5 +1,6 @@
 import { type GpuUsage, type Pricing, subtreeAttributes, usageAttributes } from './attributes.ts';
 import { outputTokensOf } from './conventions.ts';
+import type { FinishedCall } from './counting.ts';
 import type { SpanNode } from './span-node.ts';
 
 /** What a measured span gets, as `measure()` returns it. */
@@ -10,6 +11,12 @@ export function usageOfNode(
 ): GpuUsage | undefined {
   if (!work?.usage) return undefined;
   return subtreeAttributes(subtree, outputTokensOf(attributes), pricing, usageAttributes(work.usage, pricing, into));
+}
+
+/** What a call is billed for, as `onCall` gives it. */
+export function usageOfCall({ node, usage, outputTokens }: FinishedCall, pricing: Pricing): GpuUsage {
+  const own = usageAttributes({ ...usage, uuids: [...usage.uuids] }, pricing, {});
+  return subtreeAttributes(node.subtree ?? {}, outputTokens, pricing, own);
 }
 
 /**

@@ -19,6 +19,7 @@ import type { Clock } from '../model/clock.ts';
 import { PACKAGE_NAME, PACKAGE_VERSION } from '../model/package-info.ts';
 import { type Problem, problem, problemOf } from '../model/problems.ts';
 import { choosePoller } from '../poller/client/poller-choice.ts';
+import { type CallListener, CallListeners } from './call-listeners.ts';
 import { type Otlp, startOtlp } from './export/otlp.ts';
 import { InferenceMetrics } from './metrics/inference-metrics.ts';
 import { ObservedMetrics } from './metrics/observed-metrics.ts';
@@ -61,6 +62,7 @@ export class Runtime implements SharedRuntime {
   readonly #clock: Clock;
   readonly #calls: Calls;
   readonly #inference: InferenceMetrics;
+  readonly #callListeners: CallListeners;
   readonly #observed: ObservedMetrics;
   #meterProvider: MeterProvider | undefined;
   #givenMeterProvider: MeterProvider | undefined;
@@ -84,12 +86,16 @@ export class Runtime implements SharedRuntime {
     );
     this.#heldSpans = new HeldSpans(warn);
     this.#inference = new InferenceMetrics(settings, warn);
+    this.#callListeners = new CallListeners(settings, surroundings.clock, warn);
     this.#observed = new ObservedMetrics(this.#engine, settings, () => this.#calls.active);
     this.#clock = surroundings.clock;
     const causeOfGapAt = (time: number): string | undefined => this.#engine.causeOfGapAt(time);
     this.#calls = new Calls(this.#engine, settings, {
       warn,
-      onCall: (call) => this.#inference.record(call),
+      onCall: (call) => {
+        this.#inference.record(call);
+        this.#callListeners.tell(call);
+      },
       onFigures: (node) => writeFigures(node, settings, causeOfGapAt, writableAttributes(node.span)),
     });
     this.#tracker = new Tracker(this.#calls, surroundings.clock, () => this.#engine.expectAnswers());
@@ -203,6 +209,10 @@ export class Runtime implements SharedRuntime {
       });
     }
     return { value, usage: usageOfNode(node, this.settings) };
+  }
+
+  onCall(listener: CallListener): () => void {
+    return this.#callListeners.add(listener);
   }
 
   /** Runs `action` once every span that has ended has been passed on. */

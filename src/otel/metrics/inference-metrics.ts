@@ -10,7 +10,9 @@ const BUCKETS_JOULES = [0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100, 250, 500, 1e
 
 interface Instruments {
   energy: Histogram;
-  tokens: Counter;
+  inputTokens: Counter;
+  outputTokens: Counter;
+  time: Counter;
   cost: Counter;
 }
 
@@ -38,21 +40,28 @@ export class InferenceMetrics {
         description: 'GPU energy of a call',
         ...advice,
       }),
-      tokens: meter.createCounter('gpu.inference.output_tokens', {
+      inputTokens: meter.createCounter('gpu.inference.input_tokens', {
+        unit: '{token}',
+        description: 'Input tokens of the measured calls',
+      }),
+      outputTokens: meter.createCounter('gpu.inference.output_tokens', {
         unit: '{token}',
         description: 'Output tokens of the measured calls',
       }),
+      time: meter.createCounter('gpu.inference.time', { unit: 's', description: 'GPU time of the measured calls' }),
       cost: meter.createCounter('gpu.inference.cost', { unit: '{cost}', description: 'Cost of the measured calls' }),
     };
   }
 
   record(call: FinishedCall): void {
     if (!this.#instruments) return;
-    const { joules, cost, outputTokens } = call;
+    const { joules, gpuSeconds, cost, inputTokens, outputTokens } = call;
     const attributes = this.#attributesOf(call);
     if (joules !== undefined) this.#instruments.energy.record(joules, attributes);
     if (cost !== undefined) this.#instruments.cost.add(cost, attributes);
-    if (outputTokens !== undefined) this.#instruments.tokens.add(outputTokens, attributes);
+    if (gpuSeconds !== undefined) this.#instruments.time.add(gpuSeconds, attributes);
+    if (inputTokens !== undefined) this.#instruments.inputTokens.add(inputTokens, attributes);
+    if (outputTokens !== undefined) this.#instruments.outputTokens.add(outputTokens, attributes);
   }
 
   #attributesOf({ node, model, operation, succeeded, outputTokens }: FinishedCall): Attributes {

@@ -4,6 +4,7 @@ import type { ReadingListener } from '../../engine/engine.ts';
 import type { GpuStatus } from '../../engine/health.ts';
 import { PACKAGE_NAME } from '../../model/package-info.ts';
 import type { Problem } from '../../model/problems.ts';
+import type { CallListener } from '../call-listeners.ts';
 import type { Settings } from '../settings.ts';
 import type { RecordedSpan, SpanProcessorLike } from './internals.ts';
 
@@ -28,6 +29,7 @@ export interface SharedRuntime {
   onStart(span: RecordedSpan, parent: Context, explicit: boolean): void;
   onEnd(span: RecordedSpan, processors: readonly SpanProcessorLike[] | undefined): void;
   measure<T>(work: () => T): Promise<{ value: Awaited<T>; usage: GpuUsage | undefined }>;
+  onCall?(listener: CallListener): () => void;
   afterHeld(action: () => void, shuttingDown: boolean): void;
   afterAnswers(action: () => void, shuttingDown: boolean): void;
   stop(): Promise<void>;
