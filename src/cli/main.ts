@@ -40,8 +40,14 @@ command(
   .argument('<run...>', "a run's folder, its run.json, or a recording")
   .addOption(
     new Option('--format <format>', 'what to write to standard output')
-      .choices(['table', 'csv', 'json', 'html', 'svg'])
+      .choices(['table', 'markdown', 'csv', 'json', 'html', 'svg'])
       .default('table'),
+  )
+  .option('--by <param>', 'group the runs by this --param of theirs, and mark the cheapest')
+  .option(
+    '--fail-above <field=percent>',
+    'exit 1 if a later variant is this much worse than the first, and not within noise; may be repeated',
+    (text: string, earlier: string[] = []) => [...earlier, text],
   )
   .action(async (runs, options) => (await import('./report.ts')).report(runs, options));
 

@@ -101,8 +101,9 @@ async function recordRun(
 export async function profile(command: string[], flags: ProfileFlags): Promise<void> {
   checkProgram(command[0] ?? '');
   const { folder, exitCode, whole } = await recordRun(command, flags);
-  const [{ deriveFiles }, { runText }] = await Promise.all([
+  const [{ deriveFiles }, { runOutline }, { asText }] = await Promise.all([
     import('../report/run-folder.ts'),
+    import('../report/outline.ts'),
     import('../report/text-report.ts'),
   ]);
   const nearby = relative('.', folder);
@@ -111,7 +112,7 @@ export async function profile(command: string[], flags: ProfileFlags): Promise<v
     const what = `cannot write the report to ${shown}: ${causeOf(error)}`;
     throw new Failure(`${what}; \`otel-gpu report\` rebuilds it from the recording`, exitCode || 1);
   });
-  process.stderr.write(`\n${runText(run)}\n`);
+  process.stderr.write(`\n${asText(runOutline(run))}\n`);
   say(`wrote ${[RECORDING_FILE, ...Object.values(DERIVED_FILES)].join(', ')} to ${shown}`);
   process.exitCode = exitCode || (whole ? 0 : 1);
 }

@@ -17,6 +17,9 @@ export interface Figures {
   subtreeJoules?: number;
   /** The part of `joules` above the idle baseline. */
   aboveIdleJoules?: number;
+  /** The parts of `joules` that its calls used before and after their first tokens, where those were seen. */
+  prefillJoules?: number;
+  decodeJoules?: number;
   meanWatts?: number;
   peakWatts?: number;
   smUtilization?: number;
@@ -54,6 +57,8 @@ export interface Run {
   /** False if the recording stops short, as when the profiler was killed. */
   complete: boolean;
   exitCode?: number;
+  /** For how much of the command's time some GPU has no readings. 0.1.0 gave only the `partial` warning. */
+  missingSeconds?: number;
   devices: (Device & { driverVersion?: string })[];
   energySource?: EnergySource;
   activitySource?: ActivitySource;

@@ -55,6 +55,8 @@ const FIGURE_FIELDS: Record<Exclude<keyof Stage, 'name' | 'inference'>, Shape> =
   joules: optional(number),
   subtreeJoules: optional(number),
   aboveIdleJoules: optional(number),
+  prefillJoules: optional(number),
+  decodeJoules: optional(number),
   meanWatts: optional(number),
   peakWatts: optional(number),
   smUtilization: optional(number),
@@ -88,6 +90,7 @@ export const noteShape: Shape = (value) => anyNote(value) ?? NOTES[(value as Not
 export const runShape = fields({
   ...ABOUT,
   complete: flag,
+  missingSeconds: optional(number),
   exitCode: optional(number),
   devices: list(fields(DEVICE)),
   energySource: optional(oneOf(...ENERGY_SOURCES)),

@@ -6,12 +6,12 @@ import type { Compared, Estimate } from './comparison.ts';
 export type Row = Partial<Stage> & { name: string; kind: 'stage' | 'outside' | 'total' };
 export type Figure = Exclude<keyof Stage, 'name' | 'inference'>;
 
+const WHOLE = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
+const SMALL = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
+
 /** Three significant figures, and never an exponent. */
 export function formatNumber(value: number): string {
-  return value.toLocaleString(
-    'en-US',
-    Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 },
-  );
+  return (Math.abs(value) >= 100 ? WHOLE : SMALL).format(value);
 }
 
 export const SOURCE_NAMES: Record<EnergySource, string> = {
@@ -44,6 +44,8 @@ export const COLUMNS: Record<Figure, { title: string; unit: string; format(value
   tokensPerSecond: { title: 'speed', unit: 'tokens/s', format: formatNumber },
   joulesPerToken: { title: 'per token', unit: 'J', format: formatNumber },
   memoryBytesPerToken: { title: 'memory per token', unit: 'KiB', format: (bytes) => formatNumber(bytes / 1024) },
+  prefillJoules: { title: 'prefill', unit: 'J', format: formatNumber },
+  decodeJoules: { title: 'decode', unit: 'J', format: formatNumber },
 };
 
 export const FIGURES = Object.keys(COLUMNS) as Figure[];
@@ -59,11 +61,23 @@ export function rowsOf({ stages, outside, total }: Run): Row[] {
   ];
 }
 
-/** Such as `812 ± 9.1 (-12 %)` or `812 ± 60 (-2.1 %, within noise)`. */
-export function formatEstimate(figure: Compared, { mean, spread, difference, withinNoise }: Estimate): string {
+export function formatDifference(difference: number): string {
+  const percent = Math.abs(difference * 100).toFixed(1);
+  return `${difference < 0 && Number(percent) > 0 ? '-' : '+'}${percent} %`;
+}
+
+/** Such as `812 ± 9.1 (-12.0 %, beyond noise)`. */
+export function formatEstimate(figure: Compared, { mean, spread, difference, verdict }: Estimate): string {
   const { format } = COLUMNS[figure];
   const value = spread === undefined ? format(mean) : `${format(mean)} ± ${format(spread)}`;
-  if (difference === undefined) return value;
-  const change = `${difference < 0 ? '-' : '+'}${Math.abs(difference * 100).toFixed(1)} %`;
-  return `${value} (${change}${withinNoise ? ', within noise' : ''})`;
+  if (!verdict) return value;
+  return `${value} (${difference === undefined ? '' : `${formatDifference(difference)}, `}${verdict})`;
 }
+
+/** As a shell would take it. */
+export function commandLine({ command }: Run): string {
+  return command.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ');
+}
+
+export const settingsOf = ({ parameters }: Run): string[] =>
+  Object.entries(parameters).map(([key, value]) => `${key}=${value}`);

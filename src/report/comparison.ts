@@ -1,4 +1,5 @@
-import type { Figures, Run } from '../recording/run.ts';
+// What a comparison holds, which is also what `report --format json` writes. Pages load this, so it computes nothing.
+import type { Run } from '../recording/run.ts';
 
 export const COMPARED = [
   'seconds',
@@ -10,14 +11,29 @@ export const COMPARED = [
 ] as const;
 export type Compared = (typeof COMPARED)[number];
 
+export const HEADINGS: Record<Compared, string> = {
+  seconds: 'Time (s)',
+  joules: 'Energy (J)',
+  aboveIdleJoules: 'Energy above idle (J)',
+  meanWatts: 'Mean power (W)',
+  tokensPerSecond: 'Speed (tokens/s)',
+  joulesPerToken: 'Energy per token (J)',
+};
+
+/** By Welch's test at 95 %. It is `untested` unless both sides have two runs or more. */
+export type Verdict = 'beyond noise' | 'within noise' | 'untested';
+
 export interface Estimate {
   mean: number;
   runs: number;
   /** The sample standard deviation, given two runs or more. */
   spread?: number;
-  /** Against the first variant, as a share of it. */
+  /** Against the first variant, as a share of it. There is none against zero. */
   difference?: number;
-  /** The difference is smaller than chance would give (Welch's test, 95 %). Absent unless both have a spread. */
+  /** Every estimate has one that has another to be compared with. */
+  verdict?: Verdict;
+  /** These two are absent where it is untested. `p` is two-sided. */
+  p?: number;
   withinNoise?: boolean;
 }
 
@@ -28,56 +44,73 @@ export interface ComparisonRow {
   cells: Partial<Record<Compared, Estimate>>[];
 }
 
+/** The runs that share a label or a value of `--by`, or one run with neither, named after its folder. */
+export interface Variant {
+  name: string;
+  /** Those that count. There is at least one. */
+  runs: Run[];
+  /** What its runs had, each once: commands as a shell would take them, `KEY=VALUE`, and names of cards. */
+  commands: string[];
+  parameters: string[];
+  cards: string[];
+}
+
+export interface LeftOut {
+  /** As it was given. */
+  path: string;
+  variant: string;
+  /** Such as `its command exited with code 1`. */
+  reason: string;
+}
+
+/** The variants against one parameter. */
+export interface Sweep {
+  parameter: string;
+  /** Every value is a number, and they are in rising order. Otherwise they are in the order given. */
+  numeric: boolean;
+  /** One for each variant. `series` is its label, and is set only where several labels share a value. */
+  points: { value: string; series?: string }[];
+  /** The figures of the last row to plot: per token if every variant has that. */
+  energy: 'joulesPerToken' | 'joules';
+  speed: 'tokensPerSecond' | 'seconds';
+  /** Indices of the variants that are lowest in `energy`, and how the two differ. */
+  cheapest?: { variant: number; next?: number; verdict?: Verdict };
+}
+
+/** One `--fail-above` for one variant. */
+export interface Check {
+  field: string;
+  percent: number;
+  variant: string;
+  passed: boolean;
+  /** A sentence that gives the figures, or says why there are none. */
+  message: string;
+}
+
 export interface Comparison {
-  /** The runs that share a label, or one run with none, named after its folder. */
-  variants: { name: string; runs: Run[] }[];
+  variants: Variant[];
   rows: ComparisonRow[];
+  leftOut: LeftOut[];
+  /** Sentences on runs that are not alike, and on variants that have no run left. */
+  caveats: string[];
+  by?: Sweep;
+  checks?: Check[];
 }
 
-/** Student's t at 95 %, by degrees of freedom from 1. */
-const T_VALUES = [12.71, 4.3, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.2, 2.18, 2.16, 2.14, 2.13];
+export const leftOutSentence = ({ path, variant, reason }: LeftOut): string =>
+  `Left out of ${variant}: ${path}, since ${reason}.`;
 
-function estimate(values: number[]): Estimate {
-  const runs = values.length;
-  const mean = values.reduce((sum, value) => sum + value, 0) / runs;
-  const squares = values.reduce((sum, value) => sum + (value - mean) ** 2, 0);
-  return { mean, runs, spread: runs > 1 ? Math.sqrt(squares / (runs - 1)) : undefined };
+/** What every format must show with the figures. */
+export function noticesOf({ leftOut, caveats }: Comparison): string[] {
+  return [...leftOut.map(leftOutSentence), ...caveats];
 }
 
-function against(first: Estimate, other: Estimate): Estimate {
-  const difference = first.mean === 0 ? undefined : other.mean / first.mean - 1;
-  if (first.spread === undefined || other.spread === undefined) return { ...other, difference };
-  const [a, b] = [first.spread ** 2 / first.runs, other.spread ** 2 / other.runs];
-  const freedom = (a + b) ** 2 / (a ** 2 / (first.runs - 1) + b ** 2 / (other.runs - 1));
-  // Rounding error must not cost a whole degree of freedom.
-  const t = T_VALUES[Math.floor(freedom + 1e-9) - 1] ?? 2.1;
-  return { ...other, difference, withinNoise: Math.abs(other.mean - first.mean) <= t * Math.sqrt(a + b) };
-}
-
-export function compare(named: readonly { name: string; run: Run }[]): Comparison {
-  const variants: Comparison['variants'] = [];
-  for (const { name, run } of named) {
-    const same = run.label === undefined ? undefined : variants.find(({ runs }) => runs[0]?.label === run.label);
-    if (same) same.runs.push(run);
-    else variants.push({ name: run.label ?? name, runs: [run] });
-  }
-  const row = (figuresOf: (run: Run) => Figures | undefined): ComparisonRow['cells'] => {
-    const cells: ComparisonRow['cells'] = [];
-    for (const { runs } of variants) {
-      const cell: (typeof cells)[number] = {};
-      for (const figure of COMPARED) {
-        const values = runs.flatMap((run) => figuresOf(run)?.[figure] ?? []);
-        const first = cells[0]?.[figure];
-        if (values.length > 0) cell[figure] = first ? against(first, estimate(values)) : estimate(values);
-      }
-      cells.push(cell);
-    }
-    return cells;
-  };
-  const stages = new Set(named.flatMap(({ run }) => run.stages.map(({ name }) => name)));
-  const rows = [...stages].map((stage) => ({
-    stage,
-    cells: row((run) => run.stages.find(({ name }) => name === stage)),
-  }));
-  return { variants, rows: [...rows, { cells: row((run) => run.total) }] };
+/** What `--by` and `--fail-above` found, as sentences. */
+export function findingsOf({ variants, by, checks = [] }: Comparison): string[] {
+  const messages = checks.map(({ passed, message }) => `${passed ? 'Passed' : 'FAILED'}: ${message}`);
+  if (!by?.cheapest) return messages;
+  const { variant, next, verdict } = by.cheapest;
+  const lead = next === undefined ? '' : `; its lead over ${variants[next]?.name} is ${verdict}`;
+  const measure = by.energy === 'joules' ? 'for the whole run' : 'per token';
+  return [`Cheapest ${measure}: ${variants[variant]?.name}${lead}.`, ...messages];
 }

@@ -5,7 +5,7 @@ import { outerLanes } from '../../src/report/charts/bands.ts';
 import { comparisonSvg, powerSvg } from '../../src/report/charts/figures.ts';
 import { Fonts } from '../../src/report/charts/fonts.ts';
 import { rollingMean, sumCurves, thinned, valueAt } from '../../src/report/charts/points.ts';
-import { compare } from '../../src/report/comparison.ts';
+import { compare } from '../../src/report/compare.ts';
 import { stageTable } from '../../src/report/pages/tables.ts';
 
 const ODD_NAMES = ['<script>', '</script>', '=1+1', 'a,"b"', '{a|b}', '生成'];
@@ -89,13 +89,15 @@ describe('the power figure', () => {
 describe('the comparison figure', () => {
   const variant = (label: string, ...watts: number[]) => watts.map((each) => madeUp(['load'], { label }, each)[0]);
 
-  test('marks a difference that is within noise, and not one beyond it', () => {
+  test('gives each difference its verdict', () => {
     const texts = compared(
       ...variant('a', 290, 300, 310),
       ...variant('b', 287, 297, 307),
       ...variant('c', 149, 150, 151),
     );
-    expect(texts).toEqual(expect.arrayContaining(['a (3 runs)', '600', '594 (−1.0 %†)', '300 (−50.0 %)']));
+    expect(texts).toEqual(
+      expect.arrayContaining(['a (3 runs)', '600', '594 (−1.0 %, within noise)', '300 (−50.0 %, beyond noise)']),
+    );
   });
 
   test('keeps odd names as text, and says that a run is simulated', () => {

@@ -1,23 +1,23 @@
 import type { CustomSeriesOption } from 'echarts';
-import { COLUMNS } from '../columns.ts';
-import type { Compared, Comparison, ComparisonRow, Estimate } from '../comparison.ts';
+import { formatEstimate } from '../columns.ts';
+import {
+  type Compared,
+  type Comparison,
+  type ComparisonRow,
+  type Estimate,
+  findingsOf,
+  HEADINGS,
+  noticesOf,
+} from '../comparison.ts';
 import { cardNames, SIMULATED } from './captions.ts';
 import { box, label, line, type Shape } from './shapes.ts';
 import { type Chart, MARGIN, Sheet } from './sheet.ts';
+import { sweepPanels } from './sweep-chart.ts';
 import { fit, textWidth } from './text.ts';
 import { colourAt, type Theme } from './theme.ts';
 
-export const HEADINGS: Record<Compared, string> = {
-  seconds: 'Time (s)',
-  joules: 'Energy (J)',
-  aboveIdleJoules: 'Energy above idle (J)',
-  meanWatts: 'Mean power (W)',
-  tokensPerSecond: 'Speed (tokens/s)',
-  joulesPerToken: 'Energy per token (J)',
-};
-
 const MAX_STAGES = 10;
-const [BAR, ROW_GAP, VALUE_ROOM] = [14, 10, 108];
+const [BAR, ROW_GAP] = [14, 10];
 
 export function rowsWith(rows: readonly ComparisonRow[], figure: Compared): ComparisonRow[] {
   return rows.filter(({ cells }) => cells.some((cell) => cell[figure]));
@@ -31,11 +31,8 @@ function mainRows(rows: readonly ComparisonRow[]): ComparisonRow[] {
   return rows.filter((row) => row.stage === undefined || kept.has(row));
 }
 
-function valueText(figure: Compared, { mean, difference, withinNoise }: Estimate): string {
-  const value = COLUMNS[figure].format(mean);
-  if (difference === undefined) return value;
-  return `${value} (${difference < 0 ? '−' : '+'}${Math.abs(difference * 100).toFixed(1)} %${withinNoise ? '†' : ''})`;
-}
+const valueText = (figure: Compared, estimate: Estimate): string =>
+  formatEstimate(figure, { ...estimate, spread: undefined }).replace('(-', '(−');
 
 function barSeries(
   figure: Compared,
@@ -78,44 +75,46 @@ function barSeries(
   };
 }
 
-function header(sheet: Sheet, { variants }: Comparison): void {
-  const runs = variants.flatMap((variant) => variant.runs);
+function header(sheet: Sheet, comparison: Comparison): void {
+  const runs = comparison.variants.flatMap((variant) => variant.runs);
   sheet.note([...new Set(runs.map(({ devices }) => cardNames(devices)))].join('; '));
   if (runs.some(({ simulated }) => simulated)) sheet.note(SIMULATED, sheet.theme.warning);
-  const entries = variants.map(({ name, runs: { length } }, at) => ({
-    name: `${name} (${length} ${length === 1 ? 'run' : 'runs'})`,
-    colour: colourAt(sheet.theme, at),
-  }));
-  sheet.key('', entries);
-  sheet.take(8);
 }
 
-function footer(sheet: Sheet, { variants, rows }: Comparison, drawn: number): void {
-  const repeated = variants.some(({ runs }) => runs.length > 1);
+function footer(sheet: Sheet, { variants, rows, by }: Comparison): void {
   const sentences = [
-    repeated && 'Bars are means; whiskers are one standard deviation.',
-    variants.length > 1 && 'Differences are against the first variant.',
-    repeated && variants.length > 1 && '† Within noise (Welch’s test, 95 %).',
+    variants.some(({ runs }) => runs.length > 1) &&
+      `${by ? 'Points' : 'Bars'} are means; whiskers are one standard deviation.`,
+    !by && variants.length > 1 && 'Differences are against the first variant, by Welch’s test at 95 %.',
     variants.some(({ runs }) => runs.length === 1) && 'A single run has no spread, so a difference may be noise.',
-    drawn < rows.length && `The ${drawn - 1} costliest of ${rows.length - 1} stages are shown.`,
+    !by && rows.length - 1 > MAX_STAGES && `The ${MAX_STAGES} costliest of ${rows.length - 1} stages are shown.`,
   ];
   sheet.note(sentences.filter(Boolean).join(' '));
 }
 
 /** A panel for each figure, with a bar for each stage and variant. */
-export function comparisonChart(comparison: Comparison, width: number, theme: Theme): Chart {
-  const sheet = new Sheet(width, theme);
+function barPanels(sheet: Sheet, comparison: Comparison): Chart['option'] {
+  const { width, theme } = sheet;
   const shown = mainRows(comparison.rows);
   const nameOf = ({ stage }: ComparisonRow) => stage ?? '(total)';
   const columns = width >= 760 ? 2 : 1;
   const columnWidth = (width - MARGIN) / columns;
-  const nameWidth = Math.min(columnWidth * 0.28, Math.max(...shown.map((row) => textWidth(nameOf(row), 11))));
+  const nameWidth = Math.min(columnWidth * 0.22, Math.max(...shown.map((row) => textWidth(nameOf(row), 11))));
   const rowHeight = comparison.variants.length * BAR + ROW_GAP;
   const figures = (Object.keys(HEADINGS) as Compared[])
     .map((figure) => ({ figure, rows: rowsWith(shown, figure) }))
     .filter(({ rows }) => rows.length > 0);
+  const values = figures.flatMap(({ figure, rows }) =>
+    rows.flatMap(({ cells }) => cells.flatMap((cell) => (cell[figure] ? valueText(figure, cell[figure]) : []))),
+  );
+  const valueRoom = values.reduce((most, text) => Math.max(most, textWidth(text, 10)), 0) + MARGIN;
 
-  header(sheet, comparison);
+  const entries = comparison.variants.map(({ name, runs: { length } }, at) => ({
+    name: `${name} (${length} ${length === 1 ? 'run' : 'runs'})`,
+    colour: colourAt(theme, at),
+  }));
+  sheet.key('', entries);
+  sheet.take(8);
   let top = 0;
   const panels = figures.map(({ figure, rows }, at) => {
     if (at % columns === 0) {
@@ -129,17 +128,29 @@ export function comparisonChart(comparison: Comparison, width: number, theme: Th
       const y = top + (index + 0.5) * rowHeight;
       sheet.add(label(fit(nameOf(row), 11, nameWidth), left - 8, y, theme.text, { align: 'right' }));
     }
-    const size = { width: start + columnWidth - left - VALUE_ROOM, height: rows.length * rowHeight };
+    const size = { width: start + columnWidth - left - valueRoom, height: rows.length * rowHeight };
     return {
       grid: { left, top, ...size, outerBoundsMode: 'none' as const },
       series: barSeries(figure, rows, at, top, theme),
     };
   });
-  footer(sheet, comparison, shown.length);
-  return sheet.finish({
+  return {
     grid: panels.map(({ grid }) => grid),
     xAxis: panels.map((_, gridIndex) => ({ ...sheet.axis(), gridIndex, min: 0, splitNumber: 3 })),
     yAxis: panels.map((_, gridIndex) => ({ type: 'value', gridIndex, show: false })),
     series: panels.map(({ series }) => series),
-  });
+  };
+}
+
+/** @param standalone it must carry the sentences that a page has above it. */
+export function comparisonChart(comparison: Comparison, width: number, theme: Theme, standalone = true): Chart {
+  const sheet = new Sheet(width, theme);
+  header(sheet, comparison);
+  if (standalone) {
+    for (const notice of noticesOf(comparison)) sheet.note(notice, theme.warning);
+    for (const finding of findingsOf(comparison)) sheet.note(finding, theme.text);
+  }
+  const option = comparison.by ? sweepPanels(sheet, comparison, comparison.by) : barPanels(sheet, comparison);
+  footer(sheet, comparison);
+  return sheet.finish(option);
 }

@@ -1,8 +1,9 @@
 import type { Curves, Run } from '../../recording/run.ts';
 import { gpuName, INCOMPLETE, quantity, runTitle, SIMULATED } from '../charts/captions.ts';
-import { HEADINGS, rowsWith } from '../charts/comparison-chart.ts';
+import { rowsWith } from '../charts/comparison-chart.ts';
 import { MEAN_SECONDS } from '../charts/live-chart.ts';
-import { COMPARED, type Comparison } from '../comparison.ts';
+import { commandLine, settingsOf } from '../columns.ts';
+import { COMPARED, type Comparison, findingsOf, HEADINGS, noticesOf, type Variant } from '../comparison.ts';
 import { documentOf } from './document.ts';
 import { html, type Markup } from './markup.ts';
 import { comparisonTable, stageTable } from './tables.ts';
@@ -37,18 +38,15 @@ function warningsOf({ complete, exitCode, warnings }: Run): string[] {
 }
 
 function facts(run: Run): Markup {
-  const words = run.command.map((word) =>
-    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`,
-  );
   const cards = run.devices.map(
     (device) => `${gpuName(device)}: ${device.name}${device.driverVersion ? `, driver ${device.driverVersion}` : ''}`,
   );
   const { watts, seconds } = run.baseline ?? {};
   return definitions('facts', [
-    ['Command', [words.join(' ')]],
+    ['Command', [commandLine(run)]],
     ['Started', [run.startedAt]],
     ['Exit code', run.exitCode === undefined ? [] : [String(run.exitCode)]],
-    ['Parameters', Object.entries(run.parameters).map(([key, value]) => `${key}=${value}`)],
+    ['Parameters', settingsOf(run)],
     ['Cards', cards],
     ['Idle baseline', quantity(watts, `W over ${quantity(seconds, 's')[0]}`)],
     ['Energy source', run.energySource ? [run.energySource] : []],
@@ -77,8 +75,17 @@ ${facts(run)}`;
   return documentOf(runTitle(run), body, { page: 'report', run, curves });
 }
 
+function variantFacts({ name, commands, parameters, cards }: Variant): Markup {
+  const terms = definitions('facts', [
+    ['Command', commands],
+    ['Parameters', parameters],
+    ['Cards', cards],
+  ]);
+  return html`<h2>${name}</h2>${terms}`;
+}
+
 export function comparisonHtml(comparison: Comparison): string {
-  const { variants, rows } = comparison;
+  const { variants, rows, by } = comparison;
   const simulated = variants.some(({ runs }) => runs.some((run) => run.simulated));
   const warnings = variants.flatMap(({ name, runs }) =>
     runs.flatMap(warningsOf).map((message) => `${name}: ${message}`),
@@ -86,9 +93,11 @@ export function comparisonHtml(comparison: Comparison): string {
   const tables = COMPARED.filter((each) => rowsWith(rows, each).length > 0).map(
     (each) => html`<h2>${HEADINGS[each]}</h2>${comparisonTable(comparison, each)}`,
   );
-  const body = html`${notices([...(simulated ? [SIMULATED] : []), ...warnings])}
-${figure('The variants side by side, by stage')}
-${tables}`;
+  const body = html`${notices([...(simulated ? [SIMULATED] : []), ...noticesOf(comparison), ...warnings])}
+${findingsOf(comparison).map((finding) => html`<p><b>${finding}</b></p>`)}
+${figure(by ? `Energy and speed against ${by.parameter}` : 'The variants side by side, by stage')}
+${tables}
+${variants.map(variantFacts)}`;
   return documentOf('Runs compared', body, { page: 'comparison', comparison });
 }
 

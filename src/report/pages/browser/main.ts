@@ -1,6 +1,5 @@
 // The script of every page. One bundle serves them all, since nearly all of it is ECharts.
 import { comparisonChart } from '../../charts/comparison-chart.ts';
-import type { Theme } from '../../charts/theme.ts';
 import type { PageData } from '../page-data.ts';
 import { byId } from './dom.ts';
 import { showLive } from './live.ts';
@@ -13,7 +12,6 @@ const data: PageData = JSON.parse(byId('data').textContent ?? '');
 if (data.page === 'report') showReport(data.run, data.curves);
 else if (data.page === 'live') void showLive();
 else {
-  const draw = (width: number, theme: Theme) => comparisonChart(data.comparison, width, theme);
-  mount(byId('chart'), draw).redraw();
-  offerSaving('comparison', draw);
+  mount(byId('chart'), (width, theme) => comparisonChart(data.comparison, width, theme, false)).redraw();
+  offerSaving('comparison', (width, theme) => comparisonChart(data.comparison, width, theme));
 }
