@@ -16,7 +16,7 @@ test('a mistake fails in one line that names it, before any GPU is read', async 
     [['profile', '--warmup', '5s', 'true'], 'Give seconds from 0 to 3600.'],
     [['profile', '--param', 'batch', 'true'], 'Write it as KEY=VALUE.'],
     [['profile', '--', 'python infer.py'], 'cannot run python infer.py: there is no such program (no shell', 127],
-    [['report', 'run', '--format', 'pdf'], 'table, csv, json, html, svg'],
+    [['report', 'run', '--format', 'pdf'], 'table, markdown, csv, json, html, svg'],
     [['report', 'absent'], 'absent does not exist'],
     [['serve', '--port', '70000'], 'Give a port from 0 to 65535.'],
     [['serve', '--host', ''], '--host is empty'],
