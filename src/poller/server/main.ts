@@ -32,7 +32,10 @@ async function start(): Promise<void> {
   let failure: Problem | undefined;
   if (socketPath) {
     try {
-      listening = await listen(socketPath, hostSocketMode ?? 0o600, (socket) => clients.add(socket));
+      // One that connected as the last client left starts another poller, unless this one has welcomed it.
+      listening = await listen(socketPath, hostSocketMode ?? 0o600, (socket) =>
+        ending ? socket.destroy() : clients.add(socket),
+      );
     } catch (error) {
       failure = problem('socket_unavailable', `The poller cannot listen at ${socketPath} (${messageOf(error)})`);
     }
