@@ -139,9 +139,10 @@ export class GpuInstrumentation {
     const running = shared.runtime?.stopping === false ? shared.runtime : undefined;
     const runtime = running ?? new Runtime(settings);
     this.#runtime = runtime;
-    for (const warning of variables.warnings) runtime.engine.health.warn(warning);
     if (running) this.#warnOfDifferences(running);
     else if (runtime instanceof Runtime) runtime.start();
+    // After the start, where otlp sets up the logger that OTEL_LOG_LEVEL asks for.
+    for (const warning of variables.warnings) runtime.engine.health.warn(warning);
     runtime.useProviders(this.#providers);
     for (const subscription of this.#subscriptions) this.#subscribe(subscription);
   }

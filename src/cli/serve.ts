@@ -3,20 +3,15 @@ import { accessSync, constants, existsSync, mkdirSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { dirname } from 'node:path';
-import { resourceFromAttributes } from '@opentelemetry/resources';
-import { MeterProvider } from '@opentelemetry/sdk-metrics';
-import { PACKAGE_NAME, PACKAGE_VERSION } from '../model/package-info.ts';
 import { PARSERS } from '../options/settings.ts';
-import { OtlpPipeline } from '../otel/export/otlp-pipeline.ts';
-import { ObservedMetrics } from '../otel/metrics/observed-metrics.ts';
 import type { PollerChoice } from '../poller/client/poller-choice.ts';
 import { socketIdentity } from '../poller/protocol/socket-file.ts';
 import { answers } from '../poller/server/listen.ts';
 import type { GpuFlags } from './arguments.ts';
 import { causeOf, Failure, say } from './failure.ts';
 import { createEngine } from './gpus.ts';
+import { startExports } from './serve/exports.ts';
 import { LiveFeed } from './serve/live-feed.ts';
-import { PrometheusReader } from './serve/prometheus.ts';
 import { routes } from './serve/routes.ts';
 import { playScriptedLoad } from './serve/scripted-load.ts';
 
@@ -49,20 +44,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
   if (poller && settings.simulate)
     throw new Failure('a simulated GPU is never shared: drop --socket, and set simulate in the application');
 
-  const pipeline = new OtlpPipeline(settings.otlp || {}, (warning) => engine.warn(warning));
-  const { OTEL_EXPORTER_OTLP_METRICS_ENDPOINT, OTEL_EXPORTER_OTLP_ENDPOINT } = process.env;
-  const pushes = Boolean(settings.otlp || OTEL_EXPORTER_OTLP_METRICS_ENDPOINT || OTEL_EXPORTER_OTLP_ENDPOINT);
-  const prometheus = new PrometheusReader();
-  const unnamed = String(pipeline.resource.attributes['service.name']).startsWith('unknown_service');
-  const resource = pipeline.resource.merge(resourceFromAttributes(unnamed ? { 'service.name': 'otel-gpu' } : {}));
-  // Readers of one provider each get what the others' collections observed, so a stale gauge would linger.
-  const providers = [prometheus, ...(pushes ? [pipeline.createMetricReader()] : [])].map((reader) => {
-    const provider = new MeterProvider({ resource, readers: [reader] });
-    new ObservedMetrics(engine, settings).useMeter(provider.getMeter(PACKAGE_NAME, PACKAGE_VERSION));
-    return provider;
-  });
-
-  const server = createServer(routes(engine, prometheus, new LiveFeed(engine, settings.simulate)));
+  const metrics = startExports(engine, settings);
+  const server = createServer(routes(engine, metrics.prometheus, new LiveFeed(engine, settings.simulate)));
   await once(server.listen(flags.port, flags.host), 'listening').catch((error) => {
     throw new Failure(`cannot listen on ${flags.host}:${flags.port}: ${causeOf(error)}`);
   });
@@ -72,11 +55,12 @@ export async function serve(flags: ServeFlags): Promise<void> {
   await Promise.race([engine.ready(), stopped]);
   const { address, family, port } = server.address() as AddressInfo;
   const url = `http://${family === 'IPv6' ? `[${address}]` : address}:${port}/`;
-  say(`serving ${settings.simulate ? 'a SIMULATED GPU ' : ''}at ${url}${pushes ? ' and exporting by OTLP' : ''}`);
+  say(
+    `serving ${settings.simulate ? 'a SIMULATED GPU ' : ''}at ${url}${metrics.byOtlp ? ' and exporting by OTLP' : ''}`,
+  );
 
   await stopped;
   server.close().closeAllConnections();
-  pipeline.hurried = true;
-  await Promise.allSettled(providers.map((provider) => provider.shutdown()));
+  await metrics.shutdown();
   await engine.stop();
 }

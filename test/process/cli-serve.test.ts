@@ -67,3 +67,15 @@ test('--simulate plays a load and says so, and with no endpoint nothing is pushe
   expect(app.stderr).toBe(`otel-gpu: serving a SIMULATED GPU at ${url}/\n`);
   expect(host.loaderPids()).toEqual([]);
 });
+
+test.for([{ OTEL_METRICS_EXPORTER: 'none' }, { OTEL_SDK_DISABLED: 'true' }])(
+  'under %j nothing is pushed, and /metrics still answers',
+  async (env, { host }) => {
+    const app = startCli(host, ['serve', '--port', '0', '--simulate'], { env });
+    expect(await text(`${await servedUrl(app)}/metrics`)).toMatch(/^hw_power_watts/m);
+    app.kill('SIGTERM');
+    await app.finished();
+    expect(app.stderr).not.toContain('OTLP');
+    expect(host.receiver.requests).toEqual([]);
+  },
+);

@@ -53,3 +53,31 @@ test('otlp never replaces an SDK that is registered', async ({ host }) => {
   expect(host.receiver.span('generate').gpu['gpu.energy.joules']).toBeGreaterThan(100);
   expect(reports.status.warnings.map(({ code }) => code)).toContain('otlp_unused');
 });
+
+test('a tracer and a meter outlive disable() and shutdown(), and follow the next endpoint', async ({ host }) => {
+  const { reports, output } = await host.run(
+    `const gpu = registerGpuInstrumentation({ otlp: true });
+    const tracer = trace.getTracer('app');
+    const counter = metrics.getMeter('app').createCounter('requests');
+    const use = (name) => { tracer.startSpan(name).end(); counter.add(1); };
+    use('first');
+    gpu.disable();
+    use('disabled');
+    gpu.enable();
+    use('enabled');
+    await gpu.shutdown();
+    const next = registerGpuInstrumentation({ otlp: { endpoint: '${host.receiver.url}/next' } });
+    report('status', await next.ready());
+    await withGpuSpan('generate', () => work(300, 400));
+    await next.shutdown();
+    use('last');`,
+    { env: { OTEL_LOG_LEVEL: 'WARN', OTEL_INSTRUMENTATION_GPU_SPANS: 'some' } },
+  );
+  const { receiver } = host;
+  expect(receiver.spans.map(({ name }) => name)).toEqual(['first', 'disabled', 'enabled', 'generate', 'last']);
+  expect(receiver.span('generate').gpu['gpu.energy.joules']).toBeGreaterThan(50);
+  expect(receiver.metric('requests').value).toBe(4);
+  expect(receiver.requests.at(-1).path).toMatch(/^\/next\//);
+  expect(reports.status.warnings.map(({ code }) => code)).toEqual(['invalid_variable']);
+  expect(output.match(/SPANS is wrong/g)).toHaveLength(3);
+});

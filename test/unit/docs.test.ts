@@ -100,7 +100,7 @@ const BOUNDS = {
   'warnings with one code': 'engine/health.ts MAX_WARNINGS_PER_CODE',
   'readings buffered for a blocked process': 'poller/server/clients.ts MAX_UNREAD_BYTES',
   'processes on one poller': 'poller/server/clients.ts MAX_CLIENTS',
-  'wait for an otlp export at exit or shutdown': 'otel/export/otlp-pipeline.ts LAST_EXPORT_MILLIS',
+  'wait for an otlp export at exit or shutdown': 'otel/export/otlp-sender.ts LAST_EXPORT_MILLIS',
 };
 
 /** Read from the source, so that a constant need not be exported for this alone. */

@@ -1,5 +1,6 @@
 import { PrometheusSerializer } from '@opentelemetry/exporter-prometheus';
-import { AggregationTemporality, InstrumentType, type MetricData, MetricReader } from '@opentelemetry/sdk-metrics';
+import { type MetricData, MetricReader } from '@opentelemetry/sdk-metrics';
+import { ObservedOnly } from '../../otel/export/observed-only.ts';
 
 const UNIT_SUFFIXES: Record<string, string> = {
   By: 'bytes',
@@ -18,19 +19,19 @@ function ingestedName(metric: MetricData): string {
   return suffix && !name.endsWith(`_${suffix}`) ? `${name}_${suffix}` : name;
 }
 
-/** OpenTelemetry's Prometheus format, under the same names as by OTLP, and with no gauge that has gone stale. */
+/** OpenTelemetry's Prometheus format, under the same names as by OTLP, and with no point that has gone stale. */
 export class PrometheusReader extends MetricReader {
   readonly #serializer = new PrometheusSerializer();
+  readonly #observed: ObservedOnly;
 
   constructor() {
-    super({
-      aggregationTemporalitySelector: (type) =>
-        type === InstrumentType.OBSERVABLE_GAUGE ? AggregationTemporality.DELTA : AggregationTemporality.CUMULATIVE,
-    });
+    const observed = new ObservedOnly();
+    super({ aggregationTemporalitySelector: observed.temporality, aggregationSelector: observed.aggregation });
+    this.#observed = observed;
   }
 
   async scrape(): Promise<string> {
-    const { resource, scopeMetrics } = (await this.collect()).resourceMetrics;
+    const { resource, scopeMetrics } = this.#observed.restore((await this.collect()).resourceMetrics);
     const renamed = scopeMetrics.map(({ scope, metrics }) => ({
       scope,
       metrics: metrics.map((metric) => ({

@@ -43,3 +43,20 @@ export function inBackground<Exporter extends object>(exporter: Exporter): Expor
   };
   return exporter;
 }
+
+interface ResponseHandler {
+  handleResponse(response: { partialSuccess?: Record<string, unknown> } | undefined): void;
+}
+
+/** A receiver may answer 200 and still reject data, of which an exporter tells only `diag`. */
+export function onRejection(exporter: object, listener: (reason: string) => void): void {
+  const delegate = (exporter as { _delegate: { _responseHandler: ResponseHandler } })._delegate;
+  const logging = delegate._responseHandler;
+  delegate._responseHandler = {
+    handleResponse(response) {
+      const { rejectedSpans, rejectedDataPoints, errorMessage } = response?.partialSuccess ?? {};
+      if (Number(rejectedSpans ?? rejectedDataPoints) > 0) listener(String(errorMessage ?? ''));
+      else logging.handleResponse(response);
+    },
+  };
+}

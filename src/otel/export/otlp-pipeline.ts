@@ -1,22 +1,7 @@
 // Built as a file of its own with the SDK inside, and loaded only when the otlp option is set.
 import { hostname } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
-import type {
-  MeterProvider as AnyMeterProvider,
-  ContextManager,
-  TextMapPropagator,
-  TracerProvider,
-} from '@opentelemetry/api';
+import type { ContextManager } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
-import {
-  CompositePropagator,
-  type ExportResult,
-  ExportResultCode,
-  getNumberFromEnv,
-  getStringFromEnv,
-  W3CBaggagePropagator,
-  W3CTraceContextPropagator,
-} from '@opentelemetry/core';
 import { OTLPMetricExporter as JsonMetricExporter } from '@opentelemetry/exporter-metrics-otlp-http';
 import { OTLPMetricExporter as ProtoMetricExporter } from '@opentelemetry/exporter-metrics-otlp-proto';
 import { OTLPTraceExporter as JsonTraceExporter } from '@opentelemetry/exporter-trace-otlp-http';
@@ -30,170 +15,156 @@ import {
   serviceInstanceIdDetector,
 } from '@opentelemetry/resources';
 import {
-  AggregationTemporality,
+  AggregationType,
+  ConsoleMetricExporter,
   InstrumentType,
   MeterProvider,
   type MetricReader,
   PeriodicExportingMetricReader,
+  type ResourceMetrics,
 } from '@opentelemetry/sdk-metrics';
-import { BasicTracerProvider, BatchSpanProcessor, type ReadableSpan } from '@opentelemetry/sdk-trace-base';
-import { messageOf, type Problem, problem } from '../../model/problems.ts';
+import {
+  BasicTracerProvider,
+  BatchSpanProcessor,
+  ConsoleSpanExporter,
+  type ReadableSpan,
+  SimpleSpanProcessor,
+  type SpanProcessor,
+} from '@opentelemetry/sdk-trace-base';
+import { type Problem, problem } from '../../model/problems.ts';
 import type { OtlpOptions } from '../settings.ts';
-import { inBackground } from './otlp-background.ts';
+import { ObservedOnly } from './observed-only.ts';
+import { type ExporterClass, OtlpSender } from './otlp-sender.ts';
+import { type Signal, StandardVariables } from './standard-variables.ts';
 
-type Signal = 'traces' | 'metrics';
-type Flushable = { forceFlush(): Promise<void>; shutdown(): Promise<void> };
-type Exporter<Batch> = Flushable & { export(batch: Batch, done: (result: ExportResult) => void): void };
-
-/** The exporters retry a dead receiver for ten seconds, which would hold up the application's exit. */
-const LAST_EXPORT_MILLIS = 2000;
-/**
- * The SDK keeps the process alive while it awaits an export, so a slower one goes on in the background. At most 25
- * then overlap, of the 30 that an exporter takes.
- */
-const AWAITED_MILLIS = 400;
-
+/** The providers and exporters of an application that has no SDK. */
 export class OtlpPipeline {
-  #hurried = false;
-  readonly #options: OtlpOptions;
-  readonly #warn: (warning: Problem) => void;
-  readonly #providers: Flushable[] = [];
-  /** For each export under way, what puts it on the clock. */
-  readonly #underWay = new Set<() => void>();
+  /**
+   * A tracer or meter stays with the provider that it first used, so a process has one pipeline for life. It is kept
+   * here because the package's ES module and CommonJS builds load this one file.
+   */
+  static ofProcess: OtlpPipeline | undefined;
+
+  /** Something has been recorded since the last flush. */
+  unflushed = true;
+  readonly variables = new StandardVariables((warning) => this.#warn(warning));
   readonly resource: Resource = defaultResource()
     .merge(resourceFromAttributes({ 'host.name': hostname(), 'process.pid': process.pid }))
     .merge(detectResources({ detectors: [serviceInstanceIdDetector, envDetector] }));
+  #options: OtlpOptions = {};
+  #warn: (warning: Problem) => void = () => {};
+  #tracerProvider: BasicTracerProvider | undefined;
+  #meterProvider: MeterProvider | undefined;
+  #hurries = 0;
+  readonly #senders: { sender: Pick<OtlpSender<never>, 'hurried' | 'hurry'>; aim(): void }[] = [];
 
-  constructor(options: OtlpOptions, warn: (warning: Problem) => void) {
+  /** Each registration has its own destination and warnings. */
+  configure(options: OtlpOptions, warn: (warning: Problem) => void): void {
     this.#options = options;
     this.#warn = warn;
+    this.variables.startLogging();
+    this.variables.warnOfUnsupported();
+    for (const { aim } of this.#senders) aim();
   }
 
   createContextManager(): ContextManager {
     return new AsyncLocalStorageContextManager().enable();
   }
 
-  createPropagator(): TextMapPropagator {
-    return new CompositePropagator({ propagators: [new W3CTraceContextPropagator(), new W3CBaggagePropagator()] });
+  owns(provider: unknown): boolean {
+    return provider !== undefined && (provider === this.#tracerProvider || provider === this.#meterProvider);
   }
 
-  createTracerProvider(): TracerProvider {
-    const Exporter = this.#usesJson('traces') ? JsonTraceExporter : ProtoTraceExporter;
-    const spanProcessors = isOff('traces') ? [] : [batchProcessor(this.#exporter('traces', Exporter))];
-    return this.#own(new BasicTracerProvider({ resource: this.resource, spanProcessors }));
-  }
-
-  createMeterProvider(): AnyMeterProvider {
-    const readers = isOff('metrics') ? [] : [this.createMetricReader()];
-    return this.#own(new MeterProvider({ resource: this.resource, readers }));
-  }
-
-  createMetricReader(): MetricReader {
-    const Exporter = this.#usesJson('metrics') ? JsonMetricExporter : ProtoMetricExporter;
-    const preferences = new Exporter();
-    const exportIntervalMillis = Math.max(1, getNumberFromEnv('OTEL_METRIC_EXPORT_INTERVAL') ?? 60_000);
-    const timeoutMillis = Math.max(1, getNumberFromEnv('OTEL_METRIC_EXPORT_TIMEOUT') ?? 30_000);
-    return new PeriodicExportingMetricReader({
-      exporter: {
-        ...this.#exporter('metrics', Exporter),
-        // OTLP gauges have no temporality, and under delta the SDK forgets one that is no longer observed.
-        selectAggregationTemporality: (type) =>
-          type === InstrumentType.OBSERVABLE_GAUGE
-            ? AggregationTemporality.DELTA
-            : preferences.selectAggregationTemporality(type),
-      },
-      exportIntervalMillis,
-      exportTimeoutMillis: Math.min(exportIntervalMillis, timeoutMillis),
+  tracerProvider(): BasicTracerProvider {
+    this.#tracerProvider ??= new BasicTracerProvider({
+      resource: this.resource,
+      spanProcessors: this.variables
+        .exporters('traces')
+        .map((name) => (name === 'otlp' ? this.#batchProcessor() : new SimpleSpanProcessor(new ConsoleSpanExporter()))),
     });
+    return this.#tracerProvider;
   }
 
-  /** The process is ending, so exports get little time. */
-  set hurried(hurried: boolean) {
-    this.#hurried = hurried;
-    if (hurried) this.hurry();
+  meterProvider(): MeterProvider {
+    this.#meterProvider ??= new MeterProvider({
+      resource: this.resource,
+      readers: this.variables.exporters('metrics').map((name) => this.createMetricReader(name)),
+    });
+    return this.#meterProvider;
+  }
+
+  /** @param name `otlp` or `console`. */
+  createMetricReader(name: string): MetricReader {
+    const exporter =
+      name === 'otlp'
+        ? this.#sender<ResourceMetrics>('metrics', JsonMetricExporter, ProtoMetricExporter)
+        : new ConsoleMetricExporter();
+    const preferences = new ProtoMetricExporter();
+    const observed = new ObservedOnly((type) => preferences.selectAggregationTemporality(type));
+    const exponential = this.variables.exponentialHistograms();
+    return new PeriodicExportingMetricReader({
+      ...this.variables.metricTimes(),
+      exporter: {
+        export: (batch, done) => exporter.export(observed.restore(batch), done),
+        forceFlush: () => exporter.forceFlush(),
+        shutdown: () => exporter.shutdown(),
+        selectAggregationTemporality: observed.temporality,
+        selectAggregation: (type) =>
+          exponential && type === InstrumentType.HISTOGRAM
+            ? { type: AggregationType.EXPONENTIAL_HISTOGRAM }
+            : observed.aggregation(type),
+      },
+    });
   }
 
   /** Gives the exports under way a little longer, and keeps the process alive for that long. */
   hurry(): void {
-    for (const hurry of this.#underWay) hurry();
+    for (const { sender } of this.#senders) sender.hurry();
   }
 
-  /** Never rejects: a failed export has already been reported. */
-  async finish(method: keyof Flushable): Promise<void> {
-    this.hurried = true;
-    await Promise.allSettled(this.#providers.map((provider) => provider[method]()));
-    this.hurried = false;
-  }
-
-  #own<Provider extends Flushable>(provider: Provider): Provider {
-    this.#providers.push(provider);
-    return provider;
-  }
-
-  #usesJson(signal: Signal): boolean {
-    const variable =
-      getStringFromEnv(`OTEL_EXPORTER_OTLP_${signal.toUpperCase()}_PROTOCOL`) ??
-      getStringFromEnv('OTEL_EXPORTER_OTLP_PROTOCOL');
-    const protocol = this.#options.protocol ?? variable?.replace(/['"\s]/g, '').toLowerCase() ?? 'http/protobuf';
-    if (protocol !== 'http/json' && protocol !== 'http/protobuf') {
-      this.#warn(problem('invalid_variable', `The OTLP protocol must be http/protobuf or http/json, not ${protocol}`));
-    }
-    return protocol === 'http/json';
-  }
-
-  #exporter<Batch>(signal: Signal, Create: new (config: object) => Exporter<Batch>): Exporter<Batch> {
-    const { endpoint, headers } = this.#options;
-    const url = endpoint && `${endpoint.replace(/(\/v1\/(traces|metrics))?\/*$/, '')}/v1/${signal}`;
-    const patient = inBackground(new Create({ url, headers }));
-    const hurried = inBackground(new Create({ url, headers, timeoutMillis: LAST_EXPORT_MILLIS }));
-    const results = new Set<Promise<ExportResult>>();
-    const allSettled = async (): Promise<void> => void (await Promise.all(results));
-    return {
-      export: (batch, done) => {
-        const settled = this.#send(this.#hurried ? hurried : patient, batch).then((result) => {
-          results.delete(settled);
-          if (result.error)
-            this.#warn(problem('otlp_failed', `Exporting ${signal} failed: ${messageOf(result.error) || 'no answer'}`));
-          return result;
-        });
-        results.add(settled);
-        const slow = sleep(AWAITED_MILLIS, { code: ExportResultCode.SUCCESS }, { ref: false });
-        void Promise.race([settled, slow]).then(done);
-      },
-      forceFlush: allSettled,
-      shutdown: allSettled,
+  /** Gives exports little time until `finish` is done. Never rejects: a failed export has already been reported. */
+  async inHurry(finish: () => (Promise<void> | undefined)[]): Promise<void> {
+    const count = (change: number): void => {
+      this.#hurries += change;
+      for (const { sender } of this.#senders) sender.hurried = this.#hurries > 0;
     };
+    count(1);
+    this.hurry();
+    await Promise.allSettled(finish());
+    count(-1);
   }
 
-  async #send<Batch>(exporter: Exporter<Batch>, batch: Batch): Promise<ExportResult> {
-    let timer: NodeJS.Timeout | undefined;
-    let hurry = (): void => {};
-    try {
-      return await new Promise<ExportResult>((resolve, reject) => {
-        hurry = () => {
-          timer ??= setTimeout(reject, LAST_EXPORT_MILLIS, new Error('it was not accepted before the exit'));
-        };
-        this.#underWay.add(hurry);
-        if (this.#hurried) hurry();
-        exporter.export(batch, resolve);
-      });
-    } catch (error) {
-      return { code: ExportResultCode.FAILED, error: new Error(messageOf(error)) };
-    } finally {
-      clearTimeout(timer);
-      this.#underWay.delete(hurry);
-    }
+  flush(): Promise<void> {
+    this.unflushed = false;
+    return this.inHurry(() => [this.#tracerProvider?.forceFlush(), this.#meterProvider?.forceFlush()]);
   }
-}
 
-/** Its flush also awaits the exports that have gone on in the background. */
-function batchProcessor(exporter: Exporter<ReadableSpan[]>): BatchSpanProcessor {
-  const processor = new BatchSpanProcessor(exporter);
-  const flushQueue = processor.forceFlush.bind(processor);
-  processor.forceFlush = () => flushQueue().finally(exporter.forceFlush);
-  return processor;
-}
+  #sender<Batch>(signal: Signal, Json: ExporterClass<Batch>, Proto: ExporterClass<Batch>): OtlpSender<Batch> {
+    const sender = new OtlpSender<Batch>((reason) =>
+      this.#warn(problem('otlp_failed', `Exporting ${signal} failed: ${reason}`)),
+    );
+    const aim = (): void => {
+      const { endpoint, headers, protocol = this.variables.protocol(signal) } = this.#options;
+      sender.aim(protocol === 'http/json' ? Json : Proto, { url: this.variables.url(signal, endpoint), headers });
+    };
+    aim();
+    this.#senders.push({ sender, aim });
+    return sender;
+  }
 
-function isOff(signal: Signal): boolean {
-  return getStringFromEnv(`OTEL_${signal.toUpperCase()}_EXPORTER`)?.trim().toLowerCase() === 'none';
+  #batchProcessor(): SpanProcessor {
+    const sender = this.#sender<ReadableSpan[]>('traces', JsonTraceExporter, ProtoTraceExporter);
+    const processor = new BatchSpanProcessor(sender, this.variables.batching());
+    const { onEnd, forceFlush } = processor;
+    processor.onEnd = (span) => {
+      this.unflushed = true;
+      onEnd.call(processor, span);
+    };
+    // A flush waits for the held spans, so they are in it. It also awaits the exports that went on in the background.
+    processor.forceFlush = () => {
+      if (this.#hurries > 0) this.unflushed = false;
+      return forceFlush.call(processor).finally(() => sender.forceFlush());
+    };
+    return processor;
+  }
 }

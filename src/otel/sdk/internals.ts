@@ -99,7 +99,7 @@ export function isNoopMeterProvider(provider: object): boolean {
 
 const REGISTRY = Symbol.for('opentelemetry.js.api.1');
 
-export function registered(signal: 'trace' | 'metrics' | 'context' | 'propagation'): unknown {
+export function registered(signal: 'trace' | 'metrics' | 'context' | 'propagation' | 'diag'): unknown {
   return fieldsOf(fieldsOf(globalThis)[REGISTRY])[signal];
 }
 
