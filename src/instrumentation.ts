@@ -88,6 +88,9 @@ export class GpuInstrumentation {
         counterVerdict,
         warmingUp,
         callMillis,
+        cpuMillis,
+        samples,
+        resting,
         reset,
         ...values
       } = structuredClone(reading);

@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { printTable, verdict } from '../table.ts';
+import { FIGURES, H200_WORKLOADS, scoreH200 } from './h200.ts';
 import { ABOVE_IDLE_PEERS, PEERS } from './peers.ts';
 import { readRecording, scoreRecording } from './recorded.ts';
 import { reportReplayed } from './replayed.ts';
@@ -17,6 +18,25 @@ export function reportSimulated(seeds: number): void {
   });
   const title = `Energy, mean absolute error. Simulated, in virtual time, ${seeds} seeds. A peer's column is "the method of".`;
   printTable(title, ['work', 'target', ...methods], rows);
+  reportH200(seeds);
+}
+
+export function reportH200(seeds: number): void {
+  const rows = H200_WORKLOADS.flatMap((workload) =>
+    (workload.targets.activity ? (['late', 'stepped'] as const) : [undefined]).map((gpm) => {
+      const errors = scoreH200(workload, seeds, { gpm });
+      const cells = FIGURES.map((figure) => {
+        const target = figure === 'energy' ? workload.targets.energy : workload.targets.activity;
+        return `${errors.format(figure)}${target ? ` (${Math.round(target * 100)} %: ${verdict(errors.mean(figure), target)})` : ''}`;
+      });
+      return [workload.name, gpm ?? 'either', ...cells];
+    }),
+  );
+  printTable(
+    `Mean absolute error on a simulated H200, in virtual time, ${seeds} seeds.`,
+    ['work', 'GPM', ...FIGURES],
+    rows,
+  );
 }
 
 export function reportRecorded(folder: string, seeds: number): void {

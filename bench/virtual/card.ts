@@ -1,3 +1,4 @@
+import type { GpmValues, RingSamples, SensorName } from '../../src/model/sensors.ts';
 import type { Random } from './random.ts';
 
 /** What a card's sensors say at any moment, and what was really so. Times are in milliseconds. */
@@ -6,7 +7,15 @@ export interface Card {
   instantWatts?(time: number): number;
   averageWatts(time: number): number;
   utilization(time: number): number;
+  powerSamples?(time: number): RingSamples | undefined;
+  utilizationSamples?(time: number): RingSamples | undefined;
+  /** Between two samples. */
+  gpm?(from: number, to: number): GpmValues;
+  celsius?(time: number): number;
+  /** How long each call spins. Default: only the counter's takes any time. */
+  costMillis?: Partial<Record<SensorName, number>>;
   limitWatts?: number;
+  trueActivity?(from: number, to: number): GpmValues;
   trueJoules(from: number, to: number): number;
   trueBusy(from: number, to: number): number;
 }
@@ -16,12 +25,18 @@ export interface Burst {
   from: number;
   to: number;
   watts: number;
+  /** SM and DRAM activity meanwhile. */
+  sm?: number;
+  dram?: number;
 }
 
 export interface CardOptions {
   /** Of the counter and of power. Utilisation updates every 200 ms, or at this period if that is longer. */
   periodMillis?: number;
   limitWatts?: number;
+  idleWatts?: number;
+  /** What utilisation describes. Default: its period. */
+  utilizationWindowMillis?: number;
   /** The time constant with which power follows the load. */
   rampMillis?: number;
   /** How long after an update it can be read. */
@@ -40,16 +55,17 @@ const NOISE = 0.02;
 /** A simulated card with lagging sensors, each at a random phase. */
 export function simulatedCard(bursts: Burst[], until: number, random: Random, options: CardOptions = {}): Card {
   const { periodMillis = 100, limitWatts = 450, has = 'counter', rampMillis = 3, latencyMillis = 0 } = options;
-  const { instantWindowMillis = periodMillis } = options;
+  const { instantWindowMillis = periodMillis, idleWatts = IDLE_WATTS } = options;
+  const { utilizationWindowMillis = Math.max(200, periodMillis) } = options;
   const demand = new Float64Array(Math.ceil(until) + 1);
   for (const { from, to, watts } of bursts) {
     for (let at = Math.round(from); at < Math.round(to); at++) demand[at] = Math.max(demand[at], watts);
   }
   const joules = new Float64Array(demand.length + 1);
   const busy = new Float64Array(demand.length + 1);
-  for (let at = 0, watts = IDLE_WATTS, wander = 1; at < demand.length; at++) {
+  for (let at = 0, watts = idleWatts, wander = 1; at < demand.length; at++) {
     if (at % 10 === 0) wander = random(1 - NOISE, 1 + NOISE);
-    watts += ((demand[at] || IDLE_WATTS) - watts) * (1 - Math.exp(-1 / rampMillis));
+    watts += ((demand[at] || idleWatts) - watts) * (1 - Math.exp(-1 / rampMillis));
     joules[at + 1] = joules[at] + (watts * wander) / 1000;
     busy[at + 1] = busy[at] + (demand[at] > 0 ? 1 : 0);
   }
@@ -73,7 +89,7 @@ export function simulatedCard(bursts: Burst[], until: number, random: Random, op
       has === 'counter' ? (time) => Math.round(4e12 + trueJoules(0, counterAt(time)) * 1000) / 1000 : undefined,
     instantWatts: has === 'average_power' ? undefined : (time) => meanWatts(powerAt(time), instantWindowMillis, NOISE),
     averageWatts: (time) => meanWatts(powerAt(time), 1000, NOISE / 10),
-    utilization: (time) => Math.round(100 * trueBusy(busyAt(time) - Math.max(200, periodMillis), busyAt(time))) / 100,
+    utilization: (time) => Math.round(100 * trueBusy(busyAt(time) - utilizationWindowMillis, busyAt(time))) / 100,
     limitWatts,
     trueJoules,
     trueBusy,

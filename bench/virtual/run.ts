@@ -1,7 +1,9 @@
 import { type Activity, type NestedClaim, Nesting, WORKING } from '../../src/calls/nesting.ts';
+import { LINGER_MILLIS } from '../../src/engine/demand.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import type { Usage } from '../../src/ledger/usage.ts';
-import { type DeviceInfo, ENERGY_SOURCES, type Reading, type Sensors } from '../../src/model/reading.ts';
+import { type DeviceInfo, ENERGY_SOURCES, type Pace, type Reading } from '../../src/model/reading.ts';
+import type { SensorName, Sensors } from '../../src/model/sensors.ts';
 import { nextPollTime, SensorReader } from '../../src/sensing/sensor-reader.ts';
 import type { Card } from './card.ts';
 import type { Random } from './random.ts';
@@ -21,30 +23,49 @@ export interface RunOptions {
   until: number;
   random: Random;
   pollIntervalMillis?: number;
-  onReading?(reading: Reading): void;
+  /** Default: on demand, as for an application. */
+  pace?: Pace;
+  /** `spentMillis` is the time in the driver so far. */
+  onReading?(reading: Reading, spentMillis: number): void;
 }
 
 /** The time that a read of the energy counter takes. */
 const COUNTER_CALL_MILLIS = 3;
 
+const WAKE_MILLIS = 1;
+
 export function deviceAt(index: number): DeviceInfo {
   return { index, uuid: `GPU-${index}`, name: 'Virtual GPU', averageWindowMillis: 1000 };
 }
 
-export function sensorsOf(card: Card, clock: { time: number }): Sensors {
+/** Each call moves the clock on by its cost, and adds that to `clock.spent`. */
+export function sensorsOf(card: Card, clock: { time: number; spent?: number }): Sensors {
+  const costs = card.costMillis ?? { energyJoules: COUNTER_CALL_MILLIS };
+  const call = <Answer>(name: SensorName, read: ((time: number) => Answer) | undefined) => {
+    const cost = costs[name] ?? 0;
+    return () => {
+      if (!read) return undefined;
+      clock.time += cost;
+      clock.spent = (clock.spent ?? 0) + cost;
+      return read(clock.time - cost / 2);
+    };
+  };
+  let sampledAt: number | undefined;
+  const gpm = (time: number) => {
+    const from = sampledAt;
+    sampledAt = time;
+    return from !== undefined && time - from > 100 ? card.gpm(from, time) : undefined;
+  };
   return {
-    energyJoules() {
-      if (!card.counterJoules) return undefined;
-      clock.time += COUNTER_CALL_MILLIS;
-      return card.counterJoules(clock.time - COUNTER_CALL_MILLIS / 2);
-    },
-    instantWatts: () => card.instantWatts?.(clock.time),
-    averageWatts: () => card.averageWatts(clock.time),
-    utilization: () => ({ utilization: card.utilization(clock.time) }),
-    memory: () => undefined,
-    gpm: () => undefined,
-    conditions: () => ({}),
-    slow: () => ({ powerLimitWatts: card.limitWatts }),
+    energyJoules: call('energyJoules', card.counterJoules),
+    instantWatts: call('instantWatts', card.instantWatts),
+    averageWatts: call('averageWatts', card.averageWatts),
+    utilization: call('utilization', (time) => ({ utilization: card.utilization(time) })),
+    gpm: call('gpm', card.gpm && gpm),
+    powerSamples: call('powerSamples', card.powerSamples),
+    utilizationSamples: call('utilizationSamples', card.utilizationSamples),
+    conditions: call('conditions', (time) => ({ temperatureCelsius: card.celsius?.(time) })),
+    slow: call('slow', () => ({ powerLimitWatts: card.limitWatts })),
   };
 }
 
@@ -52,9 +73,10 @@ export function sensorsOf(card: Card, clock: { time: number }): Sensors {
 export function runVirtually(
   cards: Card[],
   requests: Request[],
-  { from, until, random, pollIntervalMillis = 50, onReading }: RunOptions,
-): { usages: Map<Request, Usage | undefined>; ledger: Ledger; readers: SensorReader[] } {
-  const clock = { time: from };
+  { from, until, random, pollIntervalMillis = 50, pace, onReading }: RunOptions,
+) {
+  const clock = { time: from, spent: 0 };
+  const heldMillis = new Map<Request, number>();
   const devices = cards.map((_, index) => deviceAt(index));
   const readers = cards.map(
     (card, index) => new SensorReader(devices[index], sensorsOf(card, clock), () => clock.time),
@@ -67,7 +89,10 @@ export function runVirtually(
   const events = requests.flatMap((request) => {
     const { start, end, parent, terms, change } = request;
     const claim = () => open.get(request) as NestedClaim;
-    const receive = (usage: Usage | undefined) => void usages.set(request, usage);
+    const receive = (usage: Usage | undefined) => {
+      usages.set(request, usage);
+      heldMillis.set(request, clock.time - end);
+    };
     return [
       {
         time: start,
@@ -81,18 +106,28 @@ export function runVirtually(
   });
   events.sort((a, b) => a.time - b.time);
 
+  let wantedAt = -Infinity;
   for (let next = 0; clock.time < until; ) {
     const startedAt = clock.time;
-    const readings = readers.map((reader) => reader.sample(ENERGY_SOURCES));
+    for (; events[next]?.time <= clock.time; next++) events[next].act();
+    if (open.size > usages.size) wantedAt = startedAt;
+    const resting = startedAt - wantedAt > LINGER_MILLIS;
+    for (const reader of readers) reader.pace = pace ?? (resting ? 'resting' : 'claimed');
+    const due = readers.filter((reader) => reader.isDue(startedAt, pollIntervalMillis));
+    const readings = due.map((reader) => reader.sample(ENERGY_SOURCES));
     for (; events[next]?.time <= clock.time; next++) events[next].act();
     for (const reading of readings) {
-      onReading?.(reading);
+      onReading?.(reading, clock.spent);
       ledger.addReading(reading);
     }
     claims.age(clock.time);
     ledger.advance(clock.time);
-    // Timers fire a little late.
-    clock.time = Math.max(clock.time, nextPollTime(readers, startedAt, pollIntervalMillis, random)) + random(0, 1.5);
+    const planned = nextPollTime(readers, startedAt, pollIntervalMillis, random);
+    // A claim wakes a resting poller, and timers fire a little late.
+    const woken = readings.some((reading) => reading.resting)
+      ? (open.size > usages.size ? 0 : (events[next]?.time ?? Infinity)) + WAKE_MILLIS
+      : Infinity;
+    clock.time = Math.max(clock.time, Math.min(planned, woken)) + random(0, 1.5);
   }
-  return { usages, ledger, readers };
+  return { usages, heldMillis, ledger, readers };
 }

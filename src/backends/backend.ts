@@ -27,6 +27,8 @@ export interface Board {
   units: Unit[];
   /** How it has failed since this was last asked, if it has. */
   takeFault(): Problem | undefined;
+  /** Looks for its instances again, and says whether `units` has changed. */
+  relist?(): boolean;
   close(): void;
 }
 

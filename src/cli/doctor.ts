@@ -49,7 +49,7 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
   const stopReading = engine.onReading((reading, device) => {
     readings.push(reading);
     recorder?.add(reading, device);
-  });
+  }, 'raw');
   engine.start();
   await engine.ready();
   recorder?.note({ type: 'phase', time: now(), phase: 'command' });

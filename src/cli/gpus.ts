@@ -7,6 +7,7 @@ import { readVariables } from '../options/variables.ts';
 import type { Settings } from '../otel/settings.ts';
 import { choosePoller, type PollerChoice } from '../poller/client/poller-choice.ts';
 import type { GpuFlags } from './arguments.ts';
+import { say } from './failure.ts';
 
 /** A remedy names the library's options, which are flags here. */
 export function withFlags({ code, message }: Problem): Problem {
@@ -32,7 +33,13 @@ export function createEngine(
   };
   const engine = new Engine(
     { ...settings, serverDevices: [] },
-    { onProblem: (problem) => onProblem(withFlags(problem)) },
+    {
+      onProblem(problem) {
+        // This one explains a silence, so it cannot wait for the command's report.
+        if (problem.code === 'driver_slow') say(problem.message);
+        else onProblem(withFlags(problem));
+      },
+    },
     realSurroundings(settings, poller ?? choosePoller(settings)),
   );
   for (const warning of variables.warnings) engine.warn(warning);

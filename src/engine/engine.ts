@@ -4,10 +4,17 @@ import type { Stretch, Terms } from '../ledger/terms.ts';
 import type { Clock } from '../model/clock.ts';
 import { messageOf, type Problem, problem } from '../model/problems.ts';
 import { RUNNING } from '../model/ranks.ts';
-import { type DeviceInfo, ENERGY_SOURCES, type EnergySource, type Reading } from '../model/reading.ts';
+import { type DeviceInfo, ENERGY_SOURCES, type EnergySource, type Pace, type Reading } from '../model/reading.ts';
 import type { Source, SourceListener } from '../poller/client/source.ts';
 import { unpackReturned } from '../poller/protocol/claims.ts';
-import type { DeviceSelector, Interest, Inventory, Tick } from '../poller/protocol/messages.ts';
+import {
+  DEFAULT_POLL_MILLIS,
+  type DeviceSelector,
+  type Interest,
+  type Inventory,
+  type Tick,
+} from '../poller/protocol/messages.ts';
+import { Demand } from './demand.ts';
 import { type GpuView, viewOf } from './gpu-view.ts';
 import { type GpuStatus, Health } from './health.ts';
 import type { Surroundings } from './sources.ts';
@@ -16,7 +23,8 @@ export interface EngineOptions {
   devices?: DeviceSelector[];
   /** The GPUs of claim groups 1 and up. */
   serverDevices: DeviceSelector[][];
-  pollIntervalMillis: number;
+  /** If given, it holds with no claim open too. */
+  pollIntervalMillis?: number;
   energySource: 'auto' | EnergySource;
   idleWatts?: number;
   simulate: boolean;
@@ -48,6 +56,9 @@ const OUTSTANDING_MILLIS = 500;
 /** Events pile up only while the event loop never turns. */
 const MAX_BACKLOG = 400_000;
 
+/** A claim that is dated this far back could not have woken a resting poller in time, and nor will the next. */
+const BACKDATED_MILLIS = 150;
+
 const RELAY_CONFLICT = problem('relay_conflict', 'The relay and the library both measure calls on one GPU');
 
 export function sourcesFor(energySource: EngineOptions['energySource']): readonly EnergySource[] {
@@ -69,6 +80,8 @@ export class Engine {
   readonly #others: Source | undefined;
   readonly #listener: EngineListener;
   readonly #readingListeners = new Set<ReadingListener>();
+  readonly #demand = new Demand((pace) => this.#source.pace?.(pace));
+  #openClaims = 0;
   readonly #clock: Clock;
   readonly #createdAt: number;
   #outage = { until: Infinity, code: 'starting' };
@@ -85,7 +98,7 @@ export class Engine {
   constructor(options: EngineOptions, listener: EngineListener, { clock, createSource }: Surroundings) {
     this.#clock = clock;
     this.#createdAt = this.#clock.now();
-    const { devices, serverDevices, pollIntervalMillis, idleWatts } = options;
+    const { devices, serverDevices, pollIntervalMillis = DEFAULT_POLL_MILLIS, idleWatts } = options;
     const sources = sourcesFor(options.energySource);
     this.#listener = listener;
     this.#settleMillis = options.settleMillis ?? 0;
@@ -119,6 +132,8 @@ export class Engine {
     };
     this.#source = createSource(interest, events);
     this.#others = this.#settleMillis > 0 ? undefined : this.#source;
+    const steady = options.pollIntervalMillis !== undefined || this.#settleMillis > 0;
+    if (steady) this.#demand.stand(options, 'full', this.#createdAt);
   }
 
   start(): void {
@@ -138,9 +153,10 @@ export class Engine {
     return this.#health.libraryPath;
   }
 
-  /** Every GPU ever seen. */
+  /** Every GPU that there is, or should be. */
   gpus(): GpuView[] {
-    return [...this.#ledger.accounts].map(([uuid, account]) => viewOf(account, this.#health.isReadable(uuid)));
+    const present = [...this.#ledger.accounts].filter(([uuid]) => this.#health.devices.has(uuid));
+    return present.map(([uuid, account]) => viewOf(account, this.#health.isReadable(uuid)));
   }
 
   warn(warning: Problem): void {
@@ -156,6 +172,10 @@ export class Engine {
 
   open(start: number): Claim {
     this.#keepUpWithOthers();
+    const now = this.#clock.now();
+    this.#openClaims++;
+    if (now - start > BACKDATED_MILLIS) this.#demand.stand('backdating', 'full', now);
+    this.#demand.update(now, true);
     return this.#ledger.open(start);
   }
 
@@ -168,6 +188,7 @@ export class Engine {
 
   /** Call `expectAnswers` after one or several of these. */
   request(claim: Claim, end: number, ending: Ending | undefined, receive: UsageReceiver): void {
+    if (ending) this.#openClaims--;
     this.#ledger.request(claim, end, ending, receive);
   }
 
@@ -188,9 +209,13 @@ export class Engine {
     });
   }
 
-  onReading(listener: ReadingListener): () => void {
+  onReading(listener: ReadingListener, pace: Pace = 'full'): () => void {
     this.#readingListeners.add(listener);
-    return () => void this.#readingListeners.delete(listener);
+    this.#demand.stand(listener, pace, this.#clock.now());
+    return () => {
+      this.#readingListeners.delete(listener);
+      this.#demand.stand(listener, undefined, this.#clock.now());
+    };
   }
 
   /** With no readings to wait for, requests are answered before this returns. */
@@ -209,6 +234,7 @@ export class Engine {
   /** Calls back once the readings that cover this moment have come, or have been given up on. */
   afterReadings(callback: () => void): void {
     const time = this.#clock.now();
+    this.#demand.update(time, true);
     this.#ledger.request(this.#ledger.open(time), time, 'forfeit', callback);
     this.expectAnswers();
   }
@@ -277,7 +303,7 @@ export class Engine {
     for (const [uuid, amount] of unpackReturned(tick)) ledger.accounts.get(uuid)?.giveBack(amount);
     const own = readings.filter(({ uuid }) => health.isReadable(uuid));
     for (const reading of own) ledger.addReading(reading);
-    if (health.state !== 'running' && own.length > 0 && !own.some(({ warmingUp }) => warmingUp)) this.#setRunning(own);
+    if (health.state !== 'running' && own.length > 0 && !own.some(({ warmingUp }) => warmingUp)) this.#setRunning();
 
     this.#listener.beforeAdvance?.(time);
     // What other processes have been told of this one's claims cannot be changed.
@@ -287,6 +313,8 @@ export class Engine {
     if ((relayed && this.#hasClaimed) || (!this.#others && othersClaim)) health.warn(RELAY_CONFLICT);
     ledger.hasSilentRivals = company === 'silent';
     this.#advance(time, time - this.#settleMillis - STALL_MILLIS, this.#clock.now());
+    const working = this.#openClaims > 0 || ledger.unanswered > 0 || health.state !== 'running';
+    this.#demand.update(this.#clock.now(), working);
     if (time - this.#outstanding.toldAt >= OUTSTANDING_MILLIS) this.#tellOutstanding(time);
     if (this.#readingListeners.size > 0) for (const reading of own) this.#publish(reading);
   }
@@ -300,14 +328,9 @@ export class Engine {
     this.#outstanding = { toldAt: time, some };
   }
 
-  #setRunning(readings: readonly Reading[]): void {
+  #setRunning(): void {
     this.#health.setRunning();
     this.#outage.until = this.#clock.now();
-    for (const { uuid, energyJoules, instantWatts, averageWatts } of readings) {
-      const device = this.#health.devices.get(uuid);
-      if (!device || device.mig || (energyJoules ?? instantWatts ?? averageWatts) !== undefined) continue;
-      this.#health.warn(problem('energy_unavailable', `GPU ${device.index} gives no reading of energy or power`));
-    }
     this.#wakeReady();
   }
 

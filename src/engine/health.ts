@@ -18,13 +18,19 @@ export class Health {
   state: GpuStatus['state'] = 'starting';
   reason: Problem | undefined;
   libraryPath: string | undefined;
-  /** Every GPU ever seen, so that one which vanishes is known to have failed. */
+  /** A card that vanishes stays here, and so is known to have failed. */
   readonly devices = new Map<string, DeviceInfo>();
   /** By group, the UUIDs that a claim takes. */
   groups: string[][] = [];
   #hasRun = false;
   #readable = new Set<string>();
+  /** Those that have failed while others were read. */
+  readonly #failed = new Set<string>();
+  /** Those that stand in for a card until it opens. */
+  readonly #unopened = new Set<string>();
   readonly #warnings: Problem[] = [];
+  /** The poller's, which end with their cause. */
+  #current: Problem[] = [];
   readonly #reported = new Map<string, Set<string>>();
   readonly #report: (problem: Problem) => void;
 
@@ -38,7 +44,7 @@ export class Health {
     return {
       state: this.state,
       ...(this.reason && { reason: { ...this.reason } }),
-      warnings: this.#warnings.map((warning) => ({ ...warning })),
+      warnings: [...this.#current, ...this.#warnings].map((warning) => ({ ...warning })),
       devices: devices.map(({ index, uuid, name }) => ({ index, uuid, name })).sort((a, b) => a.index - b.index),
     };
   }
@@ -47,13 +53,37 @@ export class Health {
     return this.#readable.has(uuid);
   }
 
-  setInventory({ devices, groups, failed, warnings, libraryPath }: Inventory): void {
-    for (const device of devices) this.devices.set(device.uuid, device);
+  setInventory({ devices, groups, failed, unopened = [], warnings, libraryPath, reason }: Inventory): void {
     const listed = new Set(devices.map(({ uuid }) => uuid));
-    this.groups = groups.map((uuids, at) => [...uuids, ...(this.groups[at] ?? []).filter((uuid) => !listed.has(uuid))]);
     this.#readable = new Set([...listed].filter((uuid) => !failed.includes(uuid)));
+    this.#updateDevices(devices, unopened);
+    const missing = (uuid: string): boolean => !listed.has(uuid) && this.devices.has(uuid);
+    this.groups = groups.map((uuids, at) => [...uuids, ...(this.groups[at] ?? []).filter(missing)]);
     this.libraryPath = libraryPath;
-    for (const warning of warnings) this.warn(warning);
+    this.#current = warnings;
+    for (const warning of warnings) this.reportOnce(warning);
+    for (const { uuid, index } of devices) {
+      if (!this.#failed.has(uuid) || !this.isReadable(uuid)) continue;
+      this.#failed.delete(uuid);
+      this.#keep(problem('outage', `Readings of GPU ${index} stopped for a time`));
+    }
+    if (!reason) for (const uuid of failed) this.#failed.add(uuid);
+  }
+
+  #updateDevices(listed: readonly DeviceInfo[], unopened: readonly DeviceInfo[]): void {
+    for (const device of listed) this.devices.set(device.uuid, device);
+    for (const { uuid, index, mig } of this.devices.values()) {
+      if (listed.some((device) => device.uuid === uuid)) continue;
+      const replaced = mig
+        ? this.isReadable(mig.boardUuid)
+        : this.#unopened.has(uuid) && listed.some((device) => device.index === index);
+      if (replaced) this.devices.delete(uuid);
+    }
+    for (const device of unopened) {
+      if ([...this.devices.values()].some(({ index }) => index === device.index)) continue;
+      this.devices.set(device.uuid, device);
+      this.#unopened.add(device.uuid);
+    }
   }
 
   /** An outage was logged as it began, and stays among the warnings. */

@@ -18,6 +18,7 @@ export const REMEDIES = {
   driver_mismatch: 'Reboot, or reload the NVIDIA kernel modules, so that they match the library.',
   driver_error: 'Check nvidia-smi; a container that lost its GPU in a systemd reload needs a restart.',
   driver_hung: 'Check nvidia-smi and the kernel log for Xid errors; measuring resumes by itself.',
+  driver_slow: 'Persistence mode (nvidia-persistenced) keeps it ready.',
   no_permission: 'Give this user or container access to the /dev/nvidia* devices.',
   gpu_lost: 'Reset the GPU or reboot, and check the kernel log for Xid errors.',
   no_devices: 'Compare the devices option and CUDA_VISIBLE_DEVICES with `nvidia-smi -L`.',
@@ -26,6 +27,10 @@ export const REMEDIES = {
   counter_dropped:
     "Energy comes from power readings instead. On hosts where reading is what spoils the counter, energySource: 'average_power' spares other readers too.",
   gpm_dropped: 'Activity is reported as busy time instead; check whether a profiler holds the GPU.',
+  sensor_dropped: 'Its figures come from another sensor, or are left out, until it recovers; try a newer driver.',
+  reset_advised: 'Drain the GPU and reset it with `nvidia-smi -r`, or reboot, and check the kernel log for Xid errors.',
+  no_mig_instances:
+    'Create an instance with `nvidia-smi mig`, or let this container see them (NVIDIA_MIG_MONITOR_DEVICES=all and CAP_SYS_ADMIN).',
   energy_unavailable: "Spans get no energy; if energySource is set, try 'auto'.",
   poller_missing: `Keep ${PACKAGE_NAME} out of the bundle (esbuild: external; Next.js: serverExternalPackages).`,
   poller_spawn_failed: 'Allow this process to start a child Node.js process, or set socketPath.',

@@ -1,10 +1,10 @@
-import type { SensorName, SensorValues, TimedSensor } from './sensors.ts';
+import type { RingName, SensorName, SensorValues, TimedSensor } from './sensors.ts';
 
 export type { GpmValues, Sensors, SensorValues, ThrottleReason, TimedSensor } from './sensors.ts';
 export { THROTTLE_REASONS } from './sensors.ts';
 
-/** In order of preference. */
-export const ENERGY_SOURCES = ['counter', 'instant_power', 'average_power'] as const;
+/** From the most exact to the least. */
+export const ENERGY_SOURCES = ['counter', 'power_samples', 'instant_power', 'average_power'] as const;
 export type EnergySource = (typeof ENERGY_SOURCES)[number];
 
 export interface Device {
@@ -34,7 +34,37 @@ export interface Timing {
   period: number;
   /** The period is a default, since the sensor has not yet shown its own. */
   assumed?: true;
+  /** For a late sensor: how far `asOf` has been moved back, and by how much that may be wrong. */
+  lag?: number;
+  blur?: number;
 }
+
+/** What is new in one of the driver's rings: each value holds until its end, from the end before it. */
+export interface Samples {
+  from: number;
+  ends: number[];
+  /** `null` where the ring has a hole. */
+  values: (number | null)[];
+  /** What the energy counter says that they must be multiplied by. */
+  scale?: number;
+}
+
+/**
+ * How closely a process needs its GPUs watched, from least to most. Only a card with rings is read any differently.
+ * - `resting`: it has no span open.
+ * - `claimed`: it has.
+ * - `full`: at every poll interval, since it may date a span back or is recording.
+ * - `raw`: as `full`, with every step of the energy counter.
+ */
+export const PACES = ['resting', 'claimed', 'full', 'raw'] as const;
+export type Pace = (typeof PACES)[number];
+
+export function closest(paces: readonly (Pace | undefined)[]): Pace {
+  return PACES.findLast((pace) => paces.includes(pace)) ?? 'resting';
+}
+
+/** Between two polls of a resting card. */
+export const RESTING_MILLIS = 1000;
 
 export type CounterVerdict = 'untested' | 'trusted' | 'doubted' | 'dropped';
 
@@ -44,11 +74,21 @@ export interface Reading extends SensorValues {
   time: number;
   /** A sensor with a value but no timing is not to be believed just now. */
   timing: Partial<Record<TimedSensor, Timing>>;
+  samples?: Partial<Record<RingName, Samples>>;
+  /** The next reading may come as much as RESTING_MILLIS later than usual. */
+  resting?: true;
   counterVerdict?: CounterVerdict;
   /** The sensors have not been watched for long enough to choose among them. */
   warmingUp?: true;
   /** While warming up: how long each call took. */
   callMillis?: Partial<Record<SensorName, number>>;
+  /** And how much CPU time. */
+  cpuMillis?: Partial<Record<SensorName, number>>;
   /** The energy counter started again, as after a driver reload. */
   reset?: true;
+}
+
+/** A reading as release 0.1.0 knows it. Its recorder would write any other field, and then refuse the file. */
+export function asReleased({ samples, resting, cpuMillis, recoveryAdvice, ...reading }: Reading): Reading {
+  return reading;
 }

@@ -15,7 +15,6 @@ export const DEFAULTS: Settings = {
   allocation: 'work',
   deviceMetrics: true,
   metricAttributes: [],
-  pollIntervalMillis: 50,
   energySource: 'auto',
   otlp: false,
   simulate: false,

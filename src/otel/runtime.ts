@@ -102,7 +102,7 @@ export class Runtime implements SharedRuntime {
     this.engine = {
       health: { warn },
       ready: () => this.#engine.ready(),
-      onReading: (listener) => this.#engine.onReading(listener),
+      onReading: (listener) => this.#engine.onReading(listener, 'raw'),
       afterAnswers: (action, shuttingDown) => this.#afterOwnAnswers(action, shuttingDown),
     };
   }

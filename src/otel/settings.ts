@@ -23,7 +23,7 @@ export interface Settings extends BackendOptions {
   allocation: Allocation;
   deviceMetrics: boolean;
   metricAttributes: string[];
-  pollIntervalMillis: number;
+  pollIntervalMillis?: number;
   energySource: 'auto' | EnergySource;
   idleWatts?: number;
   pricePerKwh?: number;

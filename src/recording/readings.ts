@@ -1,9 +1,11 @@
 // How a reading is written in recording.jsonl.
-import type { GpmValues, Reading, Timing } from '../model/reading.ts';
-import { TIMED_SENSORS } from '../model/sensors.ts';
+import type { GpmValues, Reading, Samples, Timing } from '../model/reading.ts';
+import { RINGS, TIMED_SENSORS } from '../model/sensors.ts';
 
 /** [age of the time it describes, period, 1 if that is assumed], in microseconds: whole numbers parse far faster. */
-type PackedTiming = [number, number, 1?] | null;
+type PackedTiming = [age: number, period: number, assumed?: 0 | 1, lagMillis?: number, blurMillis?: number] | null;
+/** [age of the first sample's start, scale, then each sample's length and value], with times in tenths of a millisecond. */
+type PackedSamples = (number | null)[] | null;
 type Others = Record<string, unknown>;
 
 /** A reading is an array, and repeats no slow value: ten hours of eight GPUs are three million of them. */
@@ -15,6 +17,8 @@ export type PackedReading = [
   averageWatts: number | null,
   timing: PackedTiming[],
   changes?: Others,
+  /** Since version 2, in the order of RINGS. */
+  samples?: PackedSamples[],
 ];
 
 /** These change at nearly every reading, so their names would be much of the file. */
@@ -47,7 +51,18 @@ export class ReadingPacker {
     this.#gpu = gpu;
   }
 
-  line({ uuid: _, callMillis, time, timing, energyJoules, instantWatts, averageWatts, ...others }: Reading): string {
+  line({
+    uuid: _,
+    callMillis,
+    cpuMillis,
+    samples,
+    time,
+    timing,
+    energyJoules,
+    instantWatts,
+    averageWatts,
+    ...others
+  }: Reading): string {
     const changes: Others = {};
     for (const key in others) if (!this.#written.has(key)) this.#written.set(key, null);
     for (const [key, before] of this.#written) {
@@ -61,8 +76,10 @@ export class ReadingPacker {
       const one = timing[sensor];
       if (!one) return null;
       const [age, period] = [Math.round((time - one.asOf) * 1000), Math.round(one.period * 1000)];
+      if (one.lag !== undefined) return [age, period, 0, one.lag, one.blur ?? 0];
       return one.assumed ? [age, period, 1] : [age, period];
     });
+    while (timings.at(-1) === null) timings.pop();
     const packed: PackedReading = [
       this.#gpu,
       time,
@@ -71,14 +88,36 @@ export class ReadingPacker {
       averageWatts ?? null,
       timings,
     ];
-    if (Object.keys(changes).length > 0) packed.push(changes);
+    if (samples || Object.keys(changes).length > 0) packed.push(changes);
+    if (samples) packed.push(RINGS.map((ring) => packSamples(time, samples[ring])));
     return `${JSON.stringify(packed)}\n`;
   }
 }
 
 function unpackTiming(time: number, packed: PackedTiming | undefined): Timing | undefined {
   if (!packed) return undefined;
-  return { asOf: Math.round(time * 1000 - packed[0]) / 1000, period: packed[1] / 1000, assumed: packed[2] && true };
+  const asOf = Math.round(time * 1000 - packed[0]) / 1000;
+  return { asOf, period: packed[1] / 1000, assumed: packed[2] ? true : undefined, lag: packed[3], blur: packed[4] };
+}
+
+function packSamples(time: number, samples: Samples | undefined): PackedSamples {
+  if (!samples) return null;
+  const { from, ends, values, scale = null } = samples;
+  const tenths = (millis: number): number => Math.round(millis * 10);
+  const each = ends.flatMap((end, at) => [tenths(end) - tenths(ends[at - 1] ?? from), values[at] ?? null]);
+  return [tenths(time) - tenths(from), scale, ...each];
+}
+
+function unpackSamples(time: number, packed: PackedSamples | undefined): Samples | undefined {
+  if (!packed) return undefined;
+  let tenths = Math.round(time * 10) - (packed[0] ?? 0);
+  const samples: Samples = { from: tenths / 10, ends: [], values: [], scale: packed[1] ?? undefined };
+  for (let at = 2; at < packed.length; at += 2) {
+    tenths += packed[at] ?? 0;
+    samples.ends.push(tenths / 10);
+    samples.values.push(packed[at + 1] ?? null);
+  }
+  return samples;
 }
 
 /** Unpacks one GPU's readings, in order. */
@@ -97,6 +136,7 @@ export class ReadingUnpacker {
     const time = packed[1];
     const timings = packed[5];
     const changes = packed[6];
+    const samples = packed[7];
     for (const key in changes) (slow as Others)[key] = changes[key] ?? undefined;
     if (changes?.gpm) slow.gpm = unpackGpm(changes.gpm as PackedGpm);
     // One literal gives every reading the same shape, and is many times faster than a spread.
@@ -113,6 +153,7 @@ export class ReadingUnpacker {
         utilization: unpackTiming(time, timings[3]),
         gpm: unpackTiming(time, timings[4]),
       },
+      samples: samples && Object.fromEntries(RINGS.map((ring, at) => [ring, unpackSamples(time, samples[at])])),
       powerLimitWatts: slow.powerLimitWatts,
       utilization: slow.utilization,
       memoryUtilization: slow.memoryUtilization,
@@ -133,6 +174,9 @@ export class ReadingUnpacker {
       warmingUp: slow.warmingUp,
       reset: slow.reset,
     };
+    for (let at = 5, sensor = TIMED_SENSORS[at]; sensor && at < timings.length; sensor = TIMED_SENSORS[++at]) {
+      reading.timing[sensor] = unpackTiming(time, timings[at]);
+    }
     for (const key in changes) if (!(key in reading)) this.#unnamed.add(key);
     for (const key of this.#unnamed) Reflect.set(reading, key, (slow as Others)[key]);
     return reading;
@@ -143,12 +187,15 @@ const isValue = (value: unknown): boolean => value === null || typeof value === 
 const isTiming = (value: unknown): boolean =>
   value === null || (Array.isArray(value) && typeof value[0] === 'number' && typeof value[1] === 'number');
 
+const isSamples = (value: unknown): boolean => value === null || (Array.isArray(value) && value.every(isValue));
+
 const NOT_NUMBERS = new Map([
   ['gpm', 'object'],
   ['throttleReasons', 'object'],
   ['counterVerdict', 'string'],
   ['warmingUp', 'boolean'],
   ['reset', 'boolean'],
+  ['resting', 'boolean'],
 ]);
 
 /** Written out, since it runs millions of times. */
@@ -157,6 +204,7 @@ export function isPackedReading(value: unknown): value is PackedReading {
   const changes = value[6];
   if (changes?.gpm && !(Array.isArray(changes.gpm) && typeof changes.gpm[0] === 'number' && changes.gpm.every(isValue)))
     return false;
+  if (value[7] !== undefined && !(Array.isArray(value[7]) && value[7].every(isSamples))) return false;
   for (const key in changes) {
     if (changes[key] !== null && typeof changes[key] !== (NOT_NUMBERS.get(key) ?? 'number')) return false;
   }

@@ -26,6 +26,8 @@ const FOLLOWED: readonly ((reading: Reading) => unknown)[] = [
 function needed(before: Reading, reading: Reading, after: Reading): boolean {
   const used = ({ memoryUsedBytes }: Reading): number => memoryUsedBytes ?? 0;
   return (
+    reading.samples !== undefined ||
+    reading.resting === true ||
     after.time - before.time > LONGEST_SKIP_MILLIS ||
     used(reading) > Math.max(used(before), used(after)) ||
     FOLLOWED.some((value) => value(reading) !== value(before) && value(reading) !== value(after))

@@ -16,6 +16,7 @@ export function formatNumber(value: number): string {
 
 export const SOURCE_NAMES: Record<EnergySource, string> = {
   counter: 'the energy counter',
+  power_samples: "the driver's power samples",
   instant_power: 'instant power',
   average_power: 'average power',
 };

@@ -41,6 +41,7 @@ export class CounterJudge {
   #disagreedMillis = 0;
   #agreements = 0;
   #judgedUntil = 0;
+  #power: { watts: number | undefined; changedAt: number } = { watts: undefined, changedAt: -Infinity };
 
   constructor(time: number) {
     this.#startedAt = time;
@@ -52,6 +53,9 @@ export class CounterJudge {
     const elapsed = time - this.#polledAt;
     this.#powerJoules += ((watts ?? 0) * elapsed) / 1000;
     this.#polledAt = time;
+    if (watts !== undefined && watts !== this.#power.watts) {
+      this.#power = { watts, changedAt: this.#power.watts === undefined ? -Infinity : time };
+    }
     // Time in which nothing was read, as in a suspend, says nothing about the counter.
     this.#stillMillis += Math.min(elapsed, STUCK_MILLIS / 4);
     if (this.#stillMillis > (this.#last ? STUCK_MILLIS : FIRST_UPDATE_MILLIS)) this.#doubt();
@@ -121,6 +125,8 @@ export class CounterJudge {
       if (this.verdict === 'doubted' && this.#agreements < AGREEMENTS_TO_CLEAR) return;
       if (this.verdict !== 'dropped') this.verdict = 'trusted';
       this.#disagreedMillis = 0;
+    } else if (this.#power.changedAt <= first.readAt) {
+      // Power that has not so much as flickered may be frozen, and cannot convict a counter that moves.
     } else if (Math.abs(error) > tolerance + uncertainty * (1 + error) && excess(early) / error > 0.25) {
       // The first steps must disagree as well, or this is a new load that power has yet to show.
       this.#doubt();

@@ -1,15 +1,12 @@
-import { type ByRank, type RankOrNone, RUNNING } from '../model/ranks.ts';
-import {
-  type DeviceInfo,
-  ENERGY_SOURCES,
-  type GpmValues,
-  type Reading,
-  type ThrottleReason,
-} from '../model/reading.ts';
+import { clamp } from '../model/numbers.ts';
+import { type ByRank, RANKS, type RankOrNone, RUNNING } from '../model/ranks.ts';
+import { type DeviceInfo, ENERGY_SOURCES, type Reading, type ThrottleReason } from '../model/reading.ts';
 import { IdlePower } from './idle.ts';
+import { type Cell, Outlook, samplesTogether, TAIL_MILLIS } from './outlook.ts';
 import { Peaks } from './peaks.ts';
 import { Placement } from './placement.ts';
-import { type Activity, type Power, Timeline, type TimelineOptions } from './timeline.ts';
+import { Spread } from './spread.ts';
+import { ACTIVITIES, type Activity, type Power, Timeline, type TimelineOptions } from './timeline.ts';
 import { add, Column, emptyTotals, growth, HISTORY_MILLIS, History, type Totals } from './totals.ts';
 import type { Gap, Segment, Track } from './track.ts';
 
@@ -44,6 +41,22 @@ interface Lane<T> {
 
 const NOT_STARTED: Lane<never> = { to: -Infinity, value: undefined, whole: false, waiting: false };
 
+/** One of the ratios that say how busy the GPU is. */
+interface Gauge {
+  track: Track<Activity>;
+  column: number;
+  lane: Lane<Activity>;
+  from: number;
+  /** The first places an interval that is dated exactly, and the second one that is not. */
+  placement: Placement;
+  spread: Spread;
+}
+
+/** The ring's samples are looked at this far ahead: a claim's last two, and its tail. */
+const AHEAD_MILLIS = 40 + TAIL_MILLIS;
+/** A claim that drew less than the limit for this long may take the rest from its tail. */
+const HEADROOM_MILLIS = 60;
+
 /** Integrates one GPU's timeline, moving forward in step with the claims on it. */
 export class Integrals {
   time: number;
@@ -56,31 +69,30 @@ export class Integrals {
   readonly totals: Totals = emptyTotals(Column.sourceMillis + ENERGY_SOURCES.length);
   readonly peaks = {
     watts: new Peaks(),
+    periodMillis: new Peaks(),
     busy: new Peaks(),
     usedBytes: new Peaks(),
     negatedFreeBytes: new Peaks(),
     celsius: new Peaks(),
   };
   readonly throttled = new Map<ThrottleReason, { millis: number; until: number }>();
-  readonly transferredBytes = { transmit: 0, receive: 0 };
   readonly #history: History;
   readonly #idle = new IdlePower();
   readonly #givenIdleWatts: number | undefined;
   readonly #claimants: Claimants;
   #power: Lane<Power> = NOT_STARTED;
-  #busy: Lane<Activity> = NOT_STARTED;
-  #gpm: Lane<GpmValues> = NOT_STARTED;
   #poll: Lane<Reading> = NOT_STARTED;
   #interval = { from: 0, quiet: false };
-  #busyFrom = 0;
   #highestWatts = 0;
-  readonly #placed = {
-    watts: new Placement(),
-    busy: new Placement(),
-    memoryBusy: new Placement(),
-    sm: new Placement(),
-    dram: new Placement(),
-  };
+  readonly #watts = new Placement();
+  /** Up to here the ring's samples have been placed together. */
+  #wattsPlacedTo = -Infinity;
+  #headroomMillijoules = 0;
+  readonly #outlook: Outlook;
+  #cellTo = -Infinity;
+  readonly #gauges: readonly Gauge[];
+  readonly #busy: Gauge;
+  readonly #sm: Gauge;
 
   constructor(device: DeviceInfo, options: IntegralsOptions, time: number, claimants: Claimants) {
     this.device = device;
@@ -89,6 +101,17 @@ export class Integrals {
     this.#givenIdleWatts = options.idleWatts;
     this.#claimants = claimants;
     this.time = this.placedUntil = time;
+    this.#outlook = new Outlook(this.timeline.samples, (from, to) => this.#claimedMillis(from, to));
+    const [busy, memoryBusy, sm, dram] = ACTIVITIES.map((name): Gauge => {
+      const track = this.timeline.activity[name];
+      const spread = new Spread(track, this.#outlook);
+      return { track, column: Column[name], lane: NOT_STARTED, from: 0, placement: new Placement(), spread };
+    }) as [Gauge, Gauge, Gauge, Gauge];
+    [this.#busy, this.#sm, this.#gauges] = [busy, sm, [busy, memoryBusy, sm, dram]];
+  }
+
+  get transferredBytes(): Timeline['transferredBytes'] {
+    return this.timeline.transferredBytes;
   }
 
   get joules(): number {
@@ -120,7 +143,9 @@ export class Integrals {
 
   /** Whether the GPU was busy when nobody last claimed it. */
   get busyUnclaimed(): boolean {
-    return this.#placed.busy.background > 2 * QUIET || this.#placed.sm.background > 2 * QUIET;
+    return [this.#busy, this.#sm].some(
+      ({ lane, placement, spread }) => (lane.value?.blurMillis ? spread : placement).background > 2 * QUIET,
+    );
   }
 
   /**
@@ -137,12 +162,14 @@ export class Integrals {
   #advance(time: number, known: number, final: boolean): void {
     while (this.time < time) {
       if (!this.#enterSegments(known, final)) return;
-      const edge = Math.min(this.#power.to, this.#busy.to, this.#gpm.to, this.#poll.to);
+      let edge = Math.min(this.#power.to, this.#poll.to, this.#cellTo > this.time ? this.#cellTo : Infinity);
+      for (const { lane } of this.#gauges) edge = Math.min(edge, lane.to);
       const to = Math.min(time, edge);
       this.#integrate(to - this.time);
       this.time = to;
       if (to === this.#power.to) this.#leavePower();
-      if (to === this.#busy.to && this.#busy.value) this.peaks.busy.add(this.#busyFrom, this.#busy.value.compute);
+      const busy = this.#busy;
+      if (to === busy.lane.to && busy.lane.value) this.peaks.busy.add(busy.from, busy.lane.value.ratio);
       if (to === this.#poll.to && this.#poll.value) this.#leavePoll(this.#poll.value);
       if (to !== edge) continue;
       this.#history.record(to, this.totals);
@@ -152,31 +179,46 @@ export class Integrals {
 
   #enterSegments(known: number, final: boolean): boolean {
     const { time, timeline } = this;
-    if (this.#power.to <= time) {
-      const next = this.#next(timeline.powerAfter(time, final), known, final);
-      if (!next) return false;
-      this.#power = next;
-      if (next.value) this.#enterPower(next, next.value);
+    this.#outlook.pass(time);
+    let blurred = false;
+    for (const gauge of this.#gauges) {
+      if (gauge.lane.to <= time) {
+        const next = this.#nextOn(gauge.track, known, final);
+        if (!next) return false;
+        gauge.lane = next;
+        gauge.from = time;
+        if (next.value?.blurMillis === 0) {
+          gauge.placement.place(
+            next.value.ratio,
+            next.to - time,
+            this.#claimedMillis(time, next.to),
+            next.whole ? 1 : 0,
+            0,
+          );
+        }
+      }
+      blurred ||= Boolean(gauge.lane.value?.blurMillis);
     }
-    if (this.#busy.to <= time) {
-      const next = this.#nextOn(timeline.busy, known, final);
-      if (!next) return false;
-      this.#busy = next;
-      this.#busyFrom = time;
-      if (next.value) this.#placeActivity(next, 'busy', next.value.compute, 'memoryBusy', next.value.memory);
-    }
-    if (this.#gpm.to <= time) {
-      const next = this.#nextOn(timeline.gpm, known, final);
-      if (!next) return false;
-      this.#gpm = next;
-      if (next.value) this.#enterGpm(next, next.value);
-    }
+    if (blurred && this.#cellTo <= time && !this.#enterCell(known, final)) return false;
     if (this.#poll.to <= time) {
       const next = this.#nextOn(timeline.polls, known, final);
       if (!next) return false;
       this.#poll = next;
       if (next.value) this.#enterPoll(next.to, next.value);
     }
+    if (this.#power.to <= time) {
+      const next = this.#next(timeline.powerAfter(time, final), known, final);
+      if (!next || (next.value && !this.#enterPower(next, next.value, known, final))) return false;
+      this.#power = next;
+    }
+    return true;
+  }
+
+  #enterCell(known: number, final: boolean): boolean {
+    const [cell] = this.#outlook.between(this.time, this.time + 1e-3, known, final) ?? [];
+    if (!cell || !this.#gauges.every(({ spread }) => spread.prepare(cell, known, final))) return false;
+    for (const { spread } of this.#gauges) spread.enter(cell);
+    this.#cellTo = cell.to;
     return true;
   }
 
@@ -191,17 +233,46 @@ export class Integrals {
     return { to: Math.min(next.to, known), value: next.value, whole: 'whole' in next && next.whole, waiting: false };
   }
 
-  #claimedMillis(to: number): ByRank {
+  #claimedMillis(from: number, to: number): ByRank {
     this.placedUntil = Math.max(this.placedUntil, to);
-    return this.#claimants.claimedMillis(this.time, to);
+    return this.#claimants.claimedMillis(from, to);
   }
 
-  #enterPower({ to, whole }: Lane<Power>, power: Power): void {
-    const claimed = this.#claimedMillis(to);
+  /** Says whether all that it takes to place this interval is known. */
+  #enterPower({ to, whole }: Lane<Power>, power: Power, known: number, final: boolean): boolean {
+    const { time } = this;
     this.#highestWatts = Math.max(this.#highestWatts, power.watts);
     const limit = this.#poll.value?.powerLimitWatts ?? 3 * this.#highestWatts;
-    this.#placed.watts.place(power.watts, to - this.time, claimed, whole ? limit : 0, 0.02 * power.watts);
-    this.#interval = { from: this.time, quiet: claimed[RUNNING] === 0 };
+    if (time < this.#wattsPlacedTo) {
+      this.#interval.from = time;
+    } else if (this.timeline.samples.endingAfter(time)?.value === power) {
+      const cells = this.#outlook.between(time, time + AHEAD_MILLIS, known, final);
+      if (!cells) return false;
+      this.#placeSamples(cells.slice(0, samplesTogether(cells, this.#watts.background)), power, limit);
+    } else {
+      const claimed = this.#claimedMillis(time, to);
+      this.#watts.place(power.watts, to - time, claimed, whole ? limit : 0, 0.02 * power.watts);
+      this.#interval = { from: time, quiet: claimed[RUNNING] === 0 };
+    }
+    return true;
+  }
+
+  #placeSamples(cells: readonly Cell[], first: Power, limit: number): void {
+    const { time } = this;
+    const claimed: ByRank = [0, 0, 0];
+    let [millijoules, millis] = [0, 0];
+    for (const cell of cells) {
+      millijoules += (cell.watts ?? first.watts) * (cell.to - cell.from);
+      millis += cell.to - cell.from;
+      for (const rank of RANKS) claimed[rank] += cell.open[rank];
+    }
+    const watts = millis > 0 ? millijoules / millis : first.watts;
+    const open = claimed[RUNNING];
+    this.#watts.place(watts, millis, claimed, limit + (open > 0 ? this.#headroomMillijoules / open : 0), 0.02 * watts);
+    const headroom = this.#headroomMillijoules + (limit - this.#watts.levelWhen(RUNNING)) * open;
+    this.#headroomMillijoules = open > 0 ? clamp(headroom, 0, limit * HEADROOM_MILLIS) : 0;
+    this.#wattsPlacedTo = cells.at(-1)?.to ?? time;
+    this.#interval = { from: time, quiet: open === 0 };
   }
 
   #leavePower(): void {
@@ -209,26 +280,8 @@ export class Integrals {
     if (!power) return;
     const { from, quiet } = this.#interval;
     this.peaks.watts.add(from, power.sensedWatts);
+    this.peaks.periodMillis.add(from, power.periodMillis);
     if (quiet) this.#idle.add(power.sensedWatts || power.watts, this.time - from);
-  }
-
-  #placeActivity(
-    { to, whole }: Lane<unknown>,
-    computeKey: 'busy' | 'sm',
-    compute: number,
-    memoryKey: 'memoryBusy' | 'dram',
-    memory: number | undefined,
-  ): void {
-    const claimed = this.#claimedMillis(to);
-    this.#placed[computeKey].place(compute, to - this.time, claimed, whole ? 1 : 0, 0);
-    this.#placed[memoryKey].place(memory ?? 0, to - this.time, claimed, whole ? 1 : 0, 0);
-  }
-
-  #enterGpm(lane: Lane<GpmValues>, gpm: GpmValues): void {
-    this.#placeActivity(lane, 'sm', gpm.smUtilization, 'dram', gpm.dramUtilization);
-    const seconds = (lane.to - this.time) / 1000;
-    this.transferredBytes.transmit += (gpm.transmitBytesPerSecond ?? 0) * seconds;
-    this.transferredBytes.receive += (gpm.receiveBytesPerSecond ?? 0) * seconds;
   }
 
   #leavePoll(reading: Reading): void {
@@ -246,30 +299,24 @@ export class Integrals {
 
   #integrate(millis: number): void {
     // With no sign of activity to go by, a GPU cannot be known to be idle.
-    const quiet = (this.#busy.value?.compute ?? this.#gpm.value?.smUtilization ?? 1) <= QUIET;
+    const quiet = (this.#busy.lane.value?.ratio ?? this.#sm.lane.value?.ratio ?? 1) <= QUIET;
     this.quietSince = quiet ? (this.quietSince ?? this.time) : undefined;
     if (!this.#poll.value) return;
     const { totals } = this;
     const { top } = this.#claimants;
-    const placed = this.#placed;
     const power = this.#power.value;
-    const busy = this.#busy.value;
-    const gpm = this.#gpm.value;
-    const joules = power ? (placed.watts.levelWhen(top) * millis) / 1000 : 0;
+    const joules = power ? (this.#watts.levelWhen(top) * millis) / 1000 : 0;
 
-    if (!this.#power.waiting && !this.#busy.waiting) add(totals, Column.seenMillis, millis);
+    if (!this.#power.waiting && !this.#busy.lane.waiting) add(totals, Column.seenMillis, millis);
     if (power) add(totals, Column.sourceMillis + ENERGY_SOURCES.indexOf(power.source), millis);
     add(totals, Column.joules, joules);
     this.#claimants.take(joules, power || !this.#power.waiting ? millis : 0, millis);
-    if (busy) this.#addRatio(Column.busy, placed.busy.levelWhen(top), millis);
-    if (busy?.memory !== undefined) this.#addRatio(Column.memoryBusy, placed.memoryBusy.levelWhen(top), millis);
-    if (gpm) this.#addRatio(Column.sm, placed.sm.levelWhen(top), millis);
-    if (gpm?.dramUtilization !== undefined) this.#addRatio(Column.dram, placed.dram.levelWhen(top), millis);
+    for (const { lane, column, placement, spread } of this.#gauges) {
+      if (!lane.value) continue;
+      const ratio = lane.value.blurMillis > 0 ? (spread.levelWhen(top) ?? lane.value.ratio) : placement.levelWhen(top);
+      add(totals, column, ratio * millis);
+      add(totals, column + 1, millis);
+    }
     if (!quiet) this.#interval.quiet = false;
-  }
-
-  #addRatio(column: number, ratio: number, millis: number): void {
-    add(this.totals, column, ratio * millis);
-    add(this.totals, column + 1, millis);
   }
 }

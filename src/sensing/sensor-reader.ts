@@ -1,213 +1,187 @@
 import { roundTo } from '../model/numbers.ts';
 import { type Problem, problem } from '../model/problems.ts';
-import type { Device, EnergySource, Reading, Sensors, SensorValues, Timing } from '../model/reading.ts';
-import { wattsOf } from '../model/sensor-choice.ts';
-import { SENSOR_NAMES, SENSORS, type SensorName } from '../model/sensors.ts';
-import { Cadence, type Range } from './cadence.ts';
-import { CounterJudge } from './counter-judge.ts';
-import { GpmJudge } from './gpm-judge.ts';
+import {
+  type DeviceInfo,
+  ENERGY_SOURCES,
+  type EnergySource,
+  type Pace,
+  RESTING_MILLIS,
+  type Reading,
+} from '../model/reading.ts';
+import { SENSOR_NAMES, SENSORS, type Sensors } from '../model/sensors.ts';
+import { ActivityReader } from './activity-reader.ts';
+import type { Range } from './cadence.ts';
+import { EnergyReader } from './energy-reader.ts';
+import { type Context, Sensor, type Spacing } from './sensor.ts';
 
-const periodOf = (sensor: SensorName): number => SENSORS[sensor].timed?.periodMillis ?? 0;
-/** A sensor that fails or gives nonsense for less than this keeps its last value. */
-const GLITCH_MILLIS = 600;
 const WARM_UP_MILLIS: Range = { low: 300, high: 1200 };
 /** Stands in for the power limit on a card that reports none. */
 const HIGHEST_LIMIT_WATTS = 1500;
-
-/** A lagging sensor: its latest good value and when it updates. */
-class Watched {
-  readonly cadence = new Cadence();
-  #value: number | undefined;
-  #seenAt = -Infinity;
-
-  observe(value: number | undefined, before: number, after: number): boolean {
-    if (value === undefined) {
-      if (after - this.#seenAt > GLITCH_MILLIS) this.#value = undefined;
-      return false;
-    }
-    this.#value = value;
-    this.#seenAt = after;
-    return this.cadence.observe(value, before, after);
-  }
-
-  get value(): number | undefined {
-    return this.#value;
-  }
-}
+const NO_ENERGY_MILLIS = 1500;
+/** Polls come three times as fast at first, so that the first request already meets known phases. */
+const BRISK_START_MILLIS = 600;
+const BRISK_INTERVAL_MILLIS = 17;
+/** Even polls come a little over the interval apart: GPM needs over 100 ms, and errs least near a multiple of it. */
+const EVEN_STRETCH = 1.02;
 
 /** Reads one GPU: chooses which sensors a poll asks, rejects what cannot be true, and dates the rest. */
 export class SensorReader {
-  readonly warnings: Problem[] = [];
-  readonly #device: Device;
-  readonly #untimed: Sensors;
-  /** Times each call until the warm-up is over, for `otel-gpu doctor`. */
-  #sensors: Sensors;
-  #callMillis: Reading['callMillis'] = {};
-  readonly #now: () => number;
-  readonly #counter = new Watched();
-  readonly #instant = new Watched();
-  readonly #average = new Watched();
-  readonly #busy = new Watched();
-  readonly #gpmJudge = new GpmJudge();
-  #counterJudge: CounterJudge | undefined;
-  #startedAt: number | undefined;
+  /** What was wrong at the latest poll. */
+  warnings: Problem[] = [];
+  readonly #device: DeviceInfo;
+  readonly #context: Context;
+  readonly #energy: EnergyReader;
+  readonly #activity: ActivityReader;
   /** The sensors that describe the present, and what each said last. */
-  readonly #plain = SENSOR_NAMES.filter((name) => !SENSORS[name].timed).map((name) => ({
-    name,
-    at: -Infinity,
-    values: undefined as unknown,
-  }));
-  #utilization: SensorValues | undefined;
-  #gpm: { at: number; values?: SensorValues['gpm']; timing?: Timing } = { at: -Infinity };
+  readonly #plain: { sensor: Sensor; values?: unknown }[];
+  readonly #all: Sensor[];
+  #startedAt: number | undefined;
+  #polledAt = -Infinity;
+  #energyAt = -Infinity;
+  #overLimit = false;
+  #announced = false;
+  #pace: Pace = 'raw';
 
-  constructor(device: Device, sensors: Sensors, now: () => number) {
+  /** @param cpuMillis the process's CPU time, by which calls are measured for `otel-gpu doctor`. */
+  constructor(device: DeviceInfo, sensors: Sensors, now: () => number, cpuMillis?: () => number) {
     this.#device = device;
-    this.#untimed = sensors;
-    this.#sensors = new Proxy(sensors, {
-      get: (_, name: SensorName) => () => {
-        const before = now();
-        const value = sensors[name]?.();
-        this.#callMillis = { ...this.#callMillis, [name]: roundTo(now() - before, 1000) };
-        return value;
-      },
-    });
-    this.#now = now;
+    const context = { index: device.index, sensors, now, cpuMillis, limitWatts: HIGHEST_LIMIT_WATTS };
+    this.#context = context;
+    this.#energy = new EnergyReader(context);
+    this.#activity = new ActivityReader(context);
+    this.#plain = SENSOR_NAMES.flatMap((name) => (SENSORS[name].timed ? [] : { sensor: new Sensor(name, context) }));
+    this.#all = [...this.#energy.sensors, ...this.#activity.sensors, ...this.#plain.map(({ sensor }) => sensor)];
   }
 
-  get startedAt(): number | undefined {
-    return this.#startedAt;
+  /** Takes effect on `intervalMillis` and `isDue` at once, and on reads from the next poll. */
+  set pace(pace: Pace) {
+    this.#pace = pace;
+  }
+
+  /** Whether polls must be dithered: at an even interval they would lock onto a sensor's period. */
+  get needsPhase(): boolean {
+    return this.#energy.needsPhase || this.#activity.needsPolls;
+  }
+
+  /** How long it may go between polls, given the interval that was asked for. */
+  intervalMillis(asked: number): number {
+    const age = this.#polledAt - (this.#startedAt ?? this.#polledAt);
+    if (age < BRISK_START_MILLIS) return Math.min(asked, BRISK_INTERVAL_MILLIS);
+    if (this.needsPhase) return asked;
+    if (this.#rests && this.#announced)
+      return Math.max(asked, Math.min(RESTING_MILLIS, this.#energy.ring.depthMillis / 2));
+    return asked * EVEN_STRETCH * (this.#pace === 'resting' || this.#pace === 'claimed' ? 2 : 1);
+  }
+
+  /** Polls are shared among the cards, and one that needs fewer sits some out. */
+  isDue(time: number, asked: number): boolean {
+    // A rest must be announced by the reading before it.
+    if (this.#rests && !this.#announced) return true;
+    return this.needsPhase || time - this.#polledAt >= 0.75 * this.intervalMillis(asked);
   }
 
   /** A time within `allowed` at which a poll would teach most about the phase of the energy source. */
   bestPollWithin(allowed: Range): number | undefined {
-    const counter = this.#counterJudge?.verdict === 'dropped' ? undefined : this.#counter;
-    const source = [counter, this.#instant, this.#average].find((watched) => watched?.value !== undefined);
-    return source?.cadence.bestReadWithin(allowed);
+    return this.#energy.needsPhase ? this.#energy.bestPollWithin(allowed) : undefined;
   }
 
   /** Energy sources other than `sources` are left unread. */
   sample(sources: readonly EnergySource[]): Reading {
-    const start = this.#now();
+    const context = this.#context;
+    const start = context.now();
     this.#startedAt ??= start;
+    this.#polledAt = start;
     const reading: Reading = { uuid: this.#device.uuid, time: start, timing: {} };
-    for (const sensor of this.#plain) {
-      if (start - sensor.at >= SENSORS[sensor.name].everyMillis) {
-        sensor.at = start;
-        sensor.values = this.#sensors[sensor.name]?.();
-      }
-      Object.assign(reading, sensor.values);
-    }
-    const limit = reading.powerLimitWatts ?? HIGHEST_LIMIT_WATTS;
+    const raw = this.#pace === 'raw';
+    const spacing: Spacing = raw || this.#energy.ringSince === undefined ? 'none' : this.#rests ? 'resting' : 'claimed';
 
-    // The counter goes early, because the poll may have been aimed at its update.
-    const step = sources.includes('counter') && this.#readCounter();
-    if (sources.includes('instant_power')) {
-      reading.instantWatts = this.#readPower(this.#instant, 'instantWatts', limit);
-    }
-    if (sources.includes('average_power')) {
-      reading.averageWatts = this.#readPower(this.#average, 'averageWatts', limit);
-    }
-    this.#readUtilization();
-    Object.assign(reading, this.#utilization);
-    this.#readGpm(reading);
-    reading.time = roundTo(this.#now(), 100);
+    this.#readPlain(reading, sources, spacing);
+    this.#energy.read(reading, sources, spacing, raw, this.#activity.busy);
+    this.#activity.read(reading, spacing, this.#energy);
+    reading.time = roundTo(context.now(), 100);
+    this.#overLimit = (this.#energy.watts ?? 0) > 1.1 * context.limitWatts;
+    this.#announced = this.#rests;
+    if (this.#announced) reading.resting = true;
 
-    if (sources.includes('counter')) this.#judgeCounter(reading, step, limit);
-    this.#date(reading);
     const age = reading.time - this.#startedAt;
-    if (age < (reading.counterVerdict === 'untested' ? WARM_UP_MILLIS.high : WARM_UP_MILLIS.low)) {
-      reading.warmingUp = true;
-      reading.callMillis = this.#callMillis;
-    } else {
-      this.#sensors = this.#untimed;
-    }
+    if (age < (reading.counterVerdict === 'untested' ? WARM_UP_MILLIS.high : WARM_UP_MILLIS.low)) this.#warmUp(reading);
+    else context.cpuMillis = undefined;
+    this.warnings = this.#warningsOf(reading);
     return reading;
   }
 
-  #readCounter(): boolean {
-    const before = this.#now();
-    if (this.#counterJudge?.verdict === 'dropped' || !this.#counter.cadence.mayHaveUpdated(before)) return false;
-    return this.#counter.observe(this.#sensors.energyJoules?.(), before, this.#now());
+  get #rests(): boolean {
+    return this.#pace === 'resting' && !this.needsPhase;
   }
 
-  #readPower(watched: Watched, name: 'instantWatts' | 'averageWatts', limit: number): number | undefined {
-    const before = this.#now();
-    const watts = this.#sensors[name]?.();
-    const [low, high] = SENSORS[name].values[name]?.range?.(limit) ?? [0, Infinity];
-    watched.observe(watts !== undefined && watts >= low && watts <= high ? watts : undefined, before, this.#now());
-    return watched.value;
-  }
-
-  #readUtilization(): void {
-    const before = this.#now();
-    const values = this.#sensors.utilization?.();
-    const both = values && (values.utilization ?? 0) * 1000 + (values.memoryUtilization ?? 0);
-    this.#busy.observe(both, before, this.#now());
-    this.#utilization = this.#busy.value === undefined ? undefined : (values ?? this.#utilization);
-  }
-
-  #readGpm(reading: Reading): void {
-    if (this.#gpmJudge.dropped) return;
-    if (this.#now() - this.#gpm.at >= SENSORS.gpm.everyMillis) {
-      const values = this.#sensors.gpm?.();
-      const at = this.#now();
-      const believed = values && this.#gpm.at > -Infinity && this.#gpmJudge.believes(at, values, reading.utilization);
-      const timing = { asOf: roundTo(at, 100), period: roundTo(at - this.#gpm.at, 100) };
-      this.#gpm = believed ? { at, values, timing } : { at };
-      if (this.#gpmJudge.dropped) {
-        this.warnings.push(problem('gpm_dropped', `GPM reads 0 on GPU ${this.#device.index} while it is busy`));
-      }
+  #readPlain(reading: Reading, sources: readonly EnergySource[], spacing: Spacing): void {
+    // On some hosts a query for fields spoils the counter, and this source is chosen to spare its other readers.
+    const sparing = sources.every((source) => source === 'average_power');
+    for (const plain of this.#plain) {
+      const { sensor } = plain;
+      // Power over the limit may only mean that the limit has been raised.
+      const due = sensor.isDue(reading.time, this.#overLimit ? 'none' : spacing);
+      if (due && !(sparing && sensor.name === 'health')) plain.values = sensor.read();
+      Object.assign(reading, plain.values);
     }
-    reading.gpm = this.#gpm.values;
-    reading.timing.gpm = this.#gpm.timing;
+    this.#context.limitWatts = reading.powerLimitWatts ?? HIGHEST_LIMIT_WATTS;
   }
 
-  #judgeCounter(reading: Reading, stepped: boolean, limit: number): void {
-    const { value, cadence } = this.#counter;
-    if (value === undefined) return;
-    this.#counterJudge ??= new CounterJudge(reading.time);
-    const judge = this.#counterJudge;
-    if (judge.verdict !== 'dropped') {
-      judge.observePower(reading.time, wattsOf(reading), reading.utilization);
-      const finding = stepped && cadence.change ? judge.observeStep(value, cadence.change, limit) : 'plausible';
-      if (finding === 'reset') reading.reset = true;
-      if (finding === 'plausible' && (judge.verdict === 'trusted' || judge.verdict === 'untested')) {
-        reading.timing.counter = cadence.timingOfChange(periodOf('energyJoules'));
-      }
-      reading.energyJoules = value;
-      if (judge.finding) {
-        const what = `The energy counter of GPU ${this.#device.index} is not used, because ${judge.finding}`;
-        this.warnings.push(problem('counter_dropped', what));
-      }
-    }
-    reading.counterVerdict = judge.verdict;
+  #warmUp(reading: Reading): void {
+    reading.warmingUp = true;
+    const asked = this.#all.filter(({ askedAt }) => askedAt >= this.#polledAt);
+    reading.callMillis = Object.fromEntries(asked.map(({ name, callMillis }) => [name, callMillis]));
+    if (this.#context.cpuMillis)
+      reading.cpuMillis = Object.fromEntries(asked.map(({ name, cpuMillis }) => [name, cpuMillis]));
   }
 
-  /** A sensor that has not shown its period is taken to be no faster than those that have. */
-  #date(reading: Reading): void {
-    const known = this.#instant.cadence.period ?? this.#average.cadence.period ?? this.#counter.cadence.period;
-    const period = known ?? periodOf('instantWatts');
-    if (reading.instantWatts !== undefined) reading.timing.instant_power = this.#instant.cadence.timing(period);
-    if (reading.averageWatts !== undefined) reading.timing.average_power = this.#average.cadence.timing(period);
-    if (this.#utilization) {
-      reading.timing.utilization = this.#busy.cadence.timing(Math.max(period, periodOf('utilization')));
+  #warningsOf(reading: Reading): Problem[] {
+    const { index, mig } = this.#device;
+    const { counterFinding, ringRefused, ring } = this.#energy;
+    const found: Problem[] = [];
+    const dropped = (name: string, why: string): void =>
+      void found.push(problem('sensor_dropped', `The sensor for ${name} on GPU ${index} is not used, because ${why}`));
+    for (const sensor of this.#all) {
+      for (const name of sensor.wild) dropped(name, 'it reads what cannot be true');
+      if (sensor.stillness.state !== 'stuck') continue;
+      if (sensor.name !== 'gpm') dropped(sensor.title, "it stands still against the card's other sensors");
+      else found.push(problem('gpm_dropped', `GPM stands still on GPU ${index} while its load changes`));
     }
+    if (ringRefused) dropped(ring.sensor.title, 'it disagrees with the energy counter');
+    if (counterFinding) {
+      found.push(
+        problem('counter_dropped', `The energy counter of GPU ${index} is not used, because ${counterFinding}`),
+      );
+    }
+    const { time, timing, energyJoules, warmingUp, recoveryAdvice } = reading;
+    if (recoveryAdvice) {
+      found.push(
+        problem(
+          'reset_advised',
+          `The driver advises ${recoveryAdvice > 1 ? 'a reboot for' : 'a reset of'} GPU ${index}`,
+        ),
+      );
+    }
+    const timed = ENERGY_SOURCES.some((source) => timing[source]);
+    // A counter has no timing until it first steps.
+    if (mig || timed || (warmingUp && energyJoules !== undefined)) this.#energyAt = time;
+    else if (!warmingUp && time - this.#energyAt > NO_ENERGY_MILLIS) {
+      found.push(problem('energy_unavailable', `GPU ${index} gives no reading of energy or power`));
+    }
+    return found;
   }
 }
 
-/** Polls come three times as fast at first, so that the first request already meets known phases. */
-const BRISK_START_MILLIS = 600;
-const BRISK_INTERVAL_MILLIS = 17;
-
-/** When to poll next. A fixed interval would lock onto a sensor's period and never learn its phase. */
+/** When to poll next. */
 export function nextPollTime(
   readers: readonly SensorReader[],
   lastPoll: number,
   intervalMillis: number,
   random: () => number,
 ): number {
-  const starting = readers.some((reader) => lastPoll - (reader.startedAt ?? lastPoll) < BRISK_START_MILLIS);
-  const interval = starting ? Math.min(intervalMillis, BRISK_INTERVAL_MILLIS) : intervalMillis;
+  const interval =
+    readers.length > 0 ? Math.min(...readers.map((one) => one.intervalMillis(intervalMillis))) : intervalMillis;
+  if (!readers.some(({ needsPhase }) => needsPhase)) return lastPoll + interval;
   const allowed = { low: lastPoll + 0.6 * interval, high: lastPoll + 1.4 * interval };
   const first = Math.floor(random() * readers.length);
   for (let offset = 0; offset < readers.length; offset++) {

@@ -1,4 +1,6 @@
-import type { DeviceInfo, EnergySource, GpmValues, Reading, Timing } from '../model/reading.ts';
+import { type DeviceInfo, type EnergySource, RESTING_MILLIS, type Reading, type Timing } from '../model/reading.ts';
+import { SENSORS } from '../model/sensors.ts';
+import { eachSample } from './ring.ts';
 import { type Gap, type Segment, Track } from './track.ts';
 import { Unaverager } from './unaverage.ts';
 
@@ -11,28 +13,42 @@ export interface Power {
 }
 
 export interface Activity {
-  compute: number;
-  memory: number | undefined;
+  ratio: number;
+  /** Its interval may really have been this much earlier or later. 0 for a sensor that is dated by watching it. */
+  blurMillis: number;
 }
 
+/** Utilisation and its memory counterpart, and GPM's two. */
+export const ACTIVITIES = ['busy', 'memoryBusy', 'sm', 'dram'] as const;
+export type ActivityName = (typeof ACTIVITIES)[number];
+
 export interface TimelineOptions {
-  /** In order of preference. */
   sources: readonly EnergySource[];
   /** Readings further apart than this say nothing of the time between them. */
   gapMillis: number;
 }
 
+const LONGEST_GPM_REST_MILLIS = (SENSORS.gpm.everyMillis.resting ?? 0) + RESTING_MILLIS;
+
 type Filer = (from: number, to: number, changed: boolean, whole: boolean) => void;
 
 /** Files one GPU's readings under the time that they describe. */
 export class Timeline {
-  readonly busy = new Track<Activity>();
-  readonly gpm = new Track<GpmValues>();
+  readonly activity: Record<ActivityName, Track<Activity>> = {
+    busy: new Track(),
+    memoryBusy: new Track(),
+    sm: new Track(),
+    dram: new Track(),
+  };
+  /** Power from the driver's ring. */
+  readonly samples = new Track<Power>();
+  readonly transferredBytes = { transmit: 0, receive: 0 };
   /** For the values that do not lag enough to matter: memory, temperature, throttling. */
   readonly polls = new Track<Reading>();
   /** The latest reading, while more are expected. */
   latest: Reading | undefined;
   readonly #power = {
+    power_samples: this.samples,
     counter: new Track<Power>(),
     instant_power: new Track<Power>(),
     average_power: new Track<Power>(),
@@ -44,7 +60,10 @@ export class Timeline {
 
   constructor(device: DeviceInfo, options: TimelineOptions) {
     this.#options = options;
-    this.#preferred = options.sources.map((source) => this.#power[source]);
+    // The ring has the finest shape, and comes with the counter's size where there is one.
+    this.#preferred = Object.entries(this.#power).flatMap(([name, track]) =>
+      options.sources.some((one) => one === name) ? track : [],
+    );
     this.#unaverager = new Unaverager(device.averageWindowMillis);
   }
 
@@ -57,18 +76,22 @@ export class Timeline {
 
   add(reading: Reading): void {
     if (!(reading.time > this.polls.frontier)) return;
-    if (reading.reset || reading.time - this.polls.frontier > this.#options.gapMillis) this.interrupt();
+    const gapMillis = this.#options.gapMillis + (this.latest?.resting ? RESTING_MILLIS : 0);
+    if (reading.reset || reading.time - this.polls.frontier > gapMillis) this.interrupt();
     const previous = this.latest;
     this.latest = reading;
     if (!previous) {
-      for (const track of [this.busy, this.gpm, this.polls, ...Object.values(this.#power)]) track.skipTo(reading.time);
+      for (const track of [this.polls, ...Object.values(this.activity), ...Object.values(this.#power)])
+        track.skipTo(reading.time);
       return;
     }
     this.polls.push(previous.time, reading.time, reading, false);
-    this.#fileBusy(previous, reading);
-    this.#fileGpm(reading);
+    this.#fileBusy('busy', previous, reading);
+    this.#fileBusy('memoryBusy', previous, reading);
+    this.#fileGpm(previous, reading);
     for (const source of this.#options.sources) {
       if (source === 'counter') this.#fileCounter(reading);
+      else if (source === 'power_samples') this.#fileSamples(reading);
       else this.#filePower(source, previous, reading);
     }
   }
@@ -86,11 +109,29 @@ export class Timeline {
     return until < Infinity ? { to: until } : undefined;
   }
 
-  #fileCounter({ energyJoules: joules, timing: { counter: timing }, time }: Reading): void {
+  #fileSamples({ samples, timing: { power_samples: timing }, time }: Reading): void {
+    if (!timing) this.samples.skipTo(time);
+    if (!timing || !samples?.power_samples) return;
+    const { scale } = samples.power_samples;
+    const source = scale === undefined ? 'power_samples' : 'counter';
+    eachSample(samples.power_samples, (from, to, sensed) => {
+      const watts = sensed * (scale ?? 1);
+      this.samples.push(
+        joined(this.samples, from),
+        to,
+        { watts, sensedWatts: watts, source, periodMillis: timing.period },
+        true,
+      );
+    });
+    this.samples.skipTo(timing.asOf);
+  }
+
+  #fileCounter({ energyJoules: joules, timing: { counter: timing, power_samples: ring }, time }: Reading): void {
     const track = this.#power.counter;
     const last = this.#counter;
     if (joules === undefined || !timing) {
-      track.withdraw();
+      // Beside the ring it is only resting. Otherwise it has come under doubt, and so have its latest steps.
+      if (!ring) track.withdraw();
       track.skipTo(time);
       this.#counter = undefined;
       return;
@@ -120,40 +161,78 @@ export class Timeline {
       return;
     }
     const before = (instant ? previous.instantWatts : previous.averageWatts) ?? now;
+    // Polls that are far apart blur the edges as a slower sensor would.
+    const apart = reading.time - previous.time;
+    const periodMillis = apart > Math.max(2 * timing.period, 200) ? apart : timing.period;
     fileLevel(track.frontier, timing, now !== before, (from, to, changed, whole) => {
       const sensedWatts = changed ? now : before;
       const watts =
         source === 'average_power'
           ? this.#unaverager.next(sensedWatts, to - from, timing.period, reading.powerLimitWatts)
           : sensedWatts;
-      track.push(from, to, { watts, sensedWatts, source, periodMillis: timing.period }, whole);
+      track.push(from, to, { watts, sensedWatts, source, periodMillis }, whole);
     });
   }
 
-  #fileBusy(previous: Reading, reading: Reading): void {
-    const timing = reading.timing.utilization;
-    if (reading.utilization === undefined || !timing) {
-      this.busy.skipTo(reading.time);
+  #fileBusy(name: 'busy' | 'memoryBusy', previous: Reading, reading: Reading): void {
+    const track = this.activity[name];
+    const ring = name === 'busy' ? 'utilization_samples' : 'memory_samples';
+    const sampled = reading.timing[ring];
+    if (sampled) {
+      const samples = reading.samples?.[ring];
+      const blurMillis = sampled.blur ?? 0;
+      if (samples)
+        eachSample(samples, (from, to, ratio) => track.push(joined(track, from), to, { ratio, blurMillis }, true));
+      track.skipTo(sampled.asOf);
       return;
     }
-    const now = { compute: reading.utilization, memory: reading.memoryUtilization };
-    const before =
-      previous.utilization === undefined ? now : { compute: previous.utilization, memory: previous.memoryUtilization };
-    const differs = now.compute !== before.compute || now.memory !== before.memory;
-    fileLevel(this.busy.frontier, timing, differs, (from, to, changed, whole) =>
-      this.busy.push(from, to, changed ? now : before, whole),
+    const timing = reading.timing.utilization;
+    const now = name === 'busy' ? reading.utilization : reading.memoryUtilization;
+    if (now === undefined || !timing) {
+      track.skipTo(reading.time);
+      return;
+    }
+    if (previous.timing[ring]) track.skipTo(timing.asOf - timing.period);
+    const before = (name === 'busy' ? previous.utilization : previous.memoryUtilization) ?? now;
+    const differs =
+      previous.utilization !== undefined &&
+      (reading.utilization !== previous.utilization || reading.memoryUtilization !== previous.memoryUtilization);
+    fileLevel(track.frontier, timing, differs, (from, to, changed, whole) =>
+      track.push(from, to, { ratio: changed ? now : before, blurMillis: 0 }, whole),
     );
   }
 
-  #fileGpm({ gpm, timing: { gpm: timing }, time }: Reading): void {
-    if (!gpm || !timing || timing.period > this.#options.gapMillis) {
+  #fileGpm(previous: Reading, { gpm, timing: { gpm: timing }, time }: Reading): void {
+    const { sm, dram } = this.activity;
+    const longest = this.#options.gapMillis + (previous.resting ? LONGEST_GPM_REST_MILLIS : 0);
+    if (!gpm || !timing || timing.period > longest) {
       // The sample that starts the next interval was taken a moment before this reading was stamped.
-      this.gpm.skipTo(time - 250);
+      for (const track of [sm, dram]) track.skipTo(time - 250);
       return;
     }
+    if (timing.asOf <= sm.frontier) return;
     const from = timing.asOf - timing.period;
-    this.gpm.push(from - this.gpm.frontier < 1 ? this.gpm.frontier : from, timing.asOf, gpm, true);
+    const blurMillis = timing.blur ?? 0;
+    const seconds = (timing.asOf - Math.max(from, sm.frontier)) / 1000;
+    this.transferredBytes.transmit += (gpm.transmitBytesPerSecond ?? 0) * seconds;
+    this.transferredBytes.receive += (gpm.receiveBytesPerSecond ?? 0) * seconds;
+    for (const [track, key] of [
+      [sm, 'smUtilization'],
+      [dram, 'dramUtilization'],
+    ] as const) {
+      const [before, ratio] = [previous.gpm?.[key], gpm[key]];
+      // Intervals that repeated the last one were held back under suspicion.
+      if (before !== undefined && from > track.frontier + 1)
+        track.push(track.frontier, from, { ratio: before, blurMillis }, false);
+      if (ratio === undefined) track.skipTo(timing.asOf);
+      else track.push(joined(track, from), timing.asOf, { ratio, blurMillis }, true);
+    }
   }
+}
+
+/** Times are rounded on their way here, which must not leave a crack. */
+function joined({ frontier }: Track<unknown>, from: number): number {
+  return from - frontier < 1 ? frontier : from;
 }
 
 /** A new value describes one period; the old one holds until that period starts. */

@@ -1,4 +1,5 @@
 import { Fifo } from '../model/fifo.ts';
+import { firstIndex } from '../model/numbers.ts';
 
 /** A stretch of time and what one sensor said of it. */
 export interface Segment<T> {
@@ -38,6 +39,12 @@ export class Track<T> {
 
   forgetBefore(time: number): void {
     while ((this.#segments.at(0)?.to ?? Infinity) <= time) this.#segments.shift();
+  }
+
+  /** The first segment that ends after `time`, which may lie ahead of the ledger. */
+  endingAfter(time: number): Segment<T> | undefined {
+    const segments = this.#segments;
+    return segments.at(firstIndex(segments.length, (at) => (segments.at(at)?.to ?? Infinity) > time));
   }
 
   /** What follows `time`, or `undefined` if that is not known yet. Time must not go back between calls. */

@@ -8,6 +8,9 @@ const ASSUMED_PERIOD_MILLIS = 200;
 /** A window that ends this far behind the integrals cannot be told its peaks, which run to the present. */
 const PEAK_SLACK_MILLIS = 250;
 
+/** A sensor that spoke for less of the time than this had failed, and what it said last is not to be believed. */
+const LEAST_COVER = 0.2;
+
 /** What has to be noted as a window starts. */
 export interface Opening {
   start: number;
@@ -60,7 +63,14 @@ export function openWindow(integrals: Integrals, start: number): Opening {
 
 function meanOf(from: Totals, to: Totals, column: number): number | undefined {
   const known = growth(from, to, column + 1);
-  return known > 0 ? clamp(growth(from, to, column) / known, 0, 1) : undefined;
+  return known > LEAST_COVER * growth(from, to, Column.seenMillis)
+    ? clamp(growth(from, to, column) / known, 0, 1)
+    : undefined;
+}
+
+function workedByPower(meanWatts: number | undefined, idleWatts: number | undefined): Window['worked'] {
+  if (meanWatts === undefined || idleWatts === undefined) return 'unknown';
+  return meanWatts > 1.2 * idleWatts + 2 ? 'inside' : 'no';
 }
 
 /** `end` must have been passed. */
@@ -77,10 +87,9 @@ export function windowOf(integrals: Integrals, opening: Opening, end: number): W
   }
   const source = ENERGY_SOURCES[main] ?? 'average_power';
   const joules = growth(from, to, Column.joules);
-  const meanWatts = energyMillis > 0 ? (joules * 1000) / energyMillis : undefined;
   const seenMillis = growth(from, to, Column.seenMillis);
+  const meanWatts = energyMillis > LEAST_COVER * seenMillis ? (joules * 1000) / energyMillis : undefined;
   const wholeMillis = end - start - Math.min(2, 0.01 * (end - start));
-  const periodMillis = Math.max(opening.periodMillis, integrals.power?.periodMillis ?? 0) || ASSUMED_PERIOD_MILLIS;
 
   const busy = meanOf(from, to, Column.busy);
   const sm = meanOf(from, to, Column.sm);
@@ -92,6 +101,9 @@ export function windowOf(integrals: Integrals, opening: Opening, end: number): W
   const activity = busy ?? sm;
 
   const peaks = integrals.time - end <= PEAK_SLACK_MILLIS ? integrals.peaks : undefined;
+  const slowest = peaks?.periodMillis.since(start) ?? 0;
+  const periodMillis =
+    Math.max(opening.periodMillis, slowest, integrals.power?.periodMillis ?? 0) || ASSUMED_PERIOD_MILLIS;
   const poll = peaks && integrals.nextPoll;
   const negatedFreeBytes = peaks?.negatedFreeBytes.since(start);
   const throttleReasons: ThrottleReason[] = [];
@@ -103,7 +115,14 @@ export function windowOf(integrals: Integrals, opening: Opening, end: number): W
     coveredMillis: Math.max(seenMillis, energyMillis),
     partial: seenMillis < wholeMillis || (integrals.joules > 0 && energyMillis < wholeMillis),
     coarse: (meanWatts !== undefined && source === 'average_power') || end - start < 2 * periodMillis,
-    worked: activity === undefined ? 'unknown' : activity <= QUIET ? 'no' : inside ? 'inside' : 'at_edges',
+    worked:
+      activity === undefined
+        ? workedByPower(meanWatts, integrals.idleWatts)
+        : activity <= QUIET
+          ? 'no'
+          : inside
+            ? 'inside'
+            : 'at_edges',
     busyBefore: opening.busyBefore,
     joules,
     source,

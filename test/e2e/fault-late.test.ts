@@ -37,3 +37,8 @@ test('a library that appears late', async ({ host }) => {
     options: { libraryPath },
   });
 });
+
+test('an initialisation that never returns', async ({ host }) => {
+  const driver = playing(host, { initHang: true });
+  await rideOut(host, { ...driver, code: 'driver_hung', passing: ['driver_slow'], fromStart: true });
+});

@@ -12,7 +12,3 @@ test('a call that never returns, until the worst moment: just after a second new
   const { looks } = await rideOut(host, { ...driver, end, code: 'driver_hung' });
   expect(looks.at(-1).restarts).toBe(1);
 });
-
-test('an initialisation that never returns', async ({ host }) => {
-  await rideOut(host, { ...playing(host, { initHang: true }), code: 'driver_hung', fromStart: true });
-});

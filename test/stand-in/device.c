@@ -42,12 +42,12 @@ EXPORT nvmlDeviceGetName(Device *device, char *name, unsigned size) {
   return copy_text(name, size, text);
 }
 
-// An instance's UUID is its card's, with MIG- for GPU- and its own number as the first digit.
+// An instance's UUID is its card's, with MIG- for GPU- and its own number, in its generation, as the first digit.
 EXPORT nvmlDeviceGetUUID(Device *device, char *uuid, unsigned size) {
   DEVICE_CALL(device);
   if (device->instance < 0) return copy_text(uuid, size, card->uuid);
   char text[1100];
-  snprintf(text, sizeof text, "MIG-%d%s", device->instance, card->uuid + 5);
+  snprintf(text, sizeof text, "MIG-%x%s", device->instance + (int)card->migGeneration * 8, card->uuid + 5);
   return copy_text(uuid, size, text);
 }
 
@@ -105,6 +105,7 @@ EXPORT nvmlDeviceGetMaxClockInfo(Device *device, unsigned type, unsigned *megahe
 EXPORT nvmlDeviceGetTotalEccErrors(Device *device, unsigned type, unsigned counter, uint64_t *count) {
   DEVICE_CALL(device);
   if (type > 1 || counter > 1) return INVALID_ARGUMENT;
+  take_millis(card, card->slowReadMillis / 2);
   *count = type == 0 ? card->eccCorrected : card->eccUncorrected;
   return SUCCESS;
 }

@@ -15,6 +15,14 @@ void sleep_millis(double millis) {
   if (millis > 0) usleep(millis * 1000);
 }
 
+// A real driver waits for the card's firmware on the CPU.
+void take_millis(const Card *card, double millis) {
+  if (millis <= 0) return;
+  if (!card->spins) sleep_millis(millis);
+  else for (double until = now() + millis; now() < until;) continue;
+  refresh_load();
+}
+
 // Like a thread stuck in the kernel, it stays stuck when the fault is over.
 static void hang(void) {
   pthread_mutex_unlock(&lock);
@@ -47,6 +55,7 @@ static void begin(const char *function) {
   pthread_mutex_lock(&lock);
   ++*tally(function);
   refresh_scenario();
+  refresh_load();
 }
 
 void leave(__attribute__((unused)) const int *status) { pthread_mutex_unlock(&lock); }

@@ -1,4 +1,5 @@
-// GPU performance monitoring: exact means between two samples, which must be over 100 ms apart.
+// GPU performance monitoring: means between two samples, which must be over 100 ms apart. They may be late.
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,6 +53,7 @@ EXPORT nvmlGpmSampleGet(Device *device, Sample *sample) {
   DEVICE_CALL(device);
   if (!has_gpm(card)) return NOT_SUPPORTED;
   if (!sample || device->instance >= 0) return INVALID_ARGUMENT;
+  take_millis(card, card->gpmReadMillis);
   *sample = (Sample){device->card, 1, now()};
   return SUCCESS;
 }
@@ -62,6 +64,11 @@ EXPORT nvmlGpmMigSampleGet(Device *device, unsigned id, Sample *sample) {
   if (!sample || device->instance >= 0 || id < 1 || id > card->migInstances) return INVALID_ARGUMENT;
   *sample = (Sample){device->card, id - 1 == card->migBusyInstance, now()};
   return SUCCESS;
+}
+
+static double described(const Card *card, const Sample *sample) {
+  double time = sample->time - card->gpmLagMillis, step = card->gpmStepMillis;
+  return step ? floor(time / step) * step : time;
 }
 
 // Percent, or MiB/s for PCIe, while the card is fully busy. Negative for a metric that it lacks.
@@ -84,8 +91,9 @@ EXPORT nvmlGpmMetricsGet(MetricsGet *request) {
   if (!first || !second || !first->time || first->card != second->card) return INVALID_ARGUMENT;
   if (request->count > 333 || second->time - first->time <= 100) return INVALID_ARGUMENT;
   const Card *card = &cards[first->card];
-  double busy_millis = true_busy_millis(first->card, second->time) - true_busy_millis(first->card, first->time);
-  double busy = second->loaded && strcmp(card->gpm, "zeros") ? busy_millis / (second->time - first->time) : 0;
+  double from = described(card, first), to = described(card, second);
+  double busy_millis = true_busy_millis(first->card, to) - true_busy_millis(first->card, from);
+  double busy = second->loaded && strcmp(card->gpm, "zeros") ? busy_millis / (to - from) : 0;
   for (Metric *metric = request->metrics; metric < request->metrics + request->count; metric++) {
     double scale = full_scale(card, metric->id);
     metric->status = scale < 0 ? NOT_SUPPORTED : SUCCESS;

@@ -69,7 +69,7 @@ static void apply(int card, double time, Source source) {
   if (step.watts != last.watts || step.utilization != last.utilization) push(history, step);
 }
 
-static void refresh_load(void) {
+void refresh_load(void) {
   static FILE *file;
   if (!file) file = fopen(beside_scenario("load"), "re");
   char line[256];
@@ -83,7 +83,6 @@ static void refresh_load(void) {
 }
 
 static Step state_at(int card, double time) {
-  refresh_load();
   const History *history = history_of(card);
   size_t low = 0, high = history->count;
   while (high - low > 1) {

@@ -9,6 +9,7 @@
 #define COUNTER_AT_EPOCH_MILLIJOULES 4.2e12
 #define SPIKE_MILLIWATTS 4666000
 #define FIELD_POWER_INSTANT 186
+#define FIELD_RECOVERY_ACTION 230
 #define VALUE_TYPE_UNSIGNED_INT 1
 
 // Shared between processes, because a read spoils the counter for every reader.
@@ -30,17 +31,23 @@ typedef struct {
   unsigned gpu, memory;
 } Utilization;
 
-static double last_update(const Card *card, double period) {
+double last_update(const Card *card, double period) {
   double origin = card->epoch + card->phaseMillis;
   return origin + floor((now() - origin) / period) * period;
 }
 
-static double mean_watts(int card, double end, double window) {
+double mean_watts(int card, double end, double window) {
   return (true_millijoules(card, end) - true_millijoules(card, end - window)) / window;
+}
+
+double sensed_busy(int card, double end, double window) {
+  if (cards[card].frozenUtilization >= 0) return cards[card].frozenUtilization;
+  return (true_busy_millis(card, end) - true_busy_millis(card, end - window)) / window;
 }
 
 static unsigned sensed_milliwatts(int index, double window) {
   const Card *card = &cards[index];
+  if (card->frozenWatts) return card->frozenWatts * 1000;
   double update = last_update(card, card->periodMillis);
   double wobble = sin(round((update - card->epoch) / card->periodMillis) * 2.399963 + index + window);
   return round(mean_watts(index, update, window) * (1 + card->noise * wobble) * 1000);
@@ -68,7 +75,7 @@ static double disturb_counter(int index, double update) {
 
 EXPORT nvmlDeviceGetTotalEnergyConsumption(Device *device, uint64_t *millijoules) {
   DEVICE_CALL(device);
-  sleep_millis(card->energyReadMillis / 2);
+  take_millis(card, card->energyReadMillis / 2);
   double update = last_update(card, card->periodMillis);
   double counted = true_millijoules(device->card, update) - disturb_counter(device->card, update);
   if (card->counterResetAt && now() >= card->counterResetAt) {
@@ -76,7 +83,7 @@ EXPORT nvmlDeviceGetTotalEnergyConsumption(Device *device, uint64_t *millijoules
   } else {
     *millijoules = COUNTER_AT_EPOCH_MILLIJOULES + counted * card->counterScale;
   }
-  sleep_millis(card->energyReadMillis / 2);
+  take_millis(card, card->energyReadMillis / 2);
   return SUCCESS;
 }
 
@@ -100,6 +107,12 @@ EXPORT nvmlDeviceGetFieldValues(Device *device, int count, FieldValue *fields) {
   double update = last_update(card, card->periodMillis);
   int spiking = card->spikeAt && update >= card->spikeAt && update < card->spikeAt + card->periodMillis;
   for (FieldValue *field = fields; field < fields + count; field++) {
+#ifndef OLD_DRIVER
+    if (field->fieldId == FIELD_RECOVERY_ACTION) {
+      *field = (FieldValue){field->fieldId, .valueType = VALUE_TYPE_UNSIGNED_INT, .value.narrow = card->recoveryAction};
+      continue;
+    }
+#endif
     field->status = has_instant_power(field) ? SUCCESS : NOT_SUPPORTED;
     if (field->status != SUCCESS) continue;
     disturb_counter(device->card, update);
@@ -114,8 +127,8 @@ EXPORT nvmlDeviceGetFieldValues(Device *device, int count, FieldValue *fields) {
 EXPORT nvmlDeviceGetUtilizationRates(Device *device, Utilization *utilization) {
   DEVICE_CALL(device);
   if (card->migInstances) return NOT_SUPPORTED;
-  double period = card->utilizationPeriodMillis, update = last_update(card, period);
-  double busy = (true_busy_millis(device->card, update) - true_busy_millis(device->card, update - period)) / period;
+  double period = card->utilizationPeriodMillis;
+  double busy = sensed_busy(device->card, last_update(card, period), fmin(period, card->utilizationWindowMillis));
   utilization->gpu = round(busy * 100);
   utilization->memory = card->unifiedMemory ? 0 : round(busy * card->memoryUtilizationRatio * 100);
   return SUCCESS;

@@ -28,8 +28,10 @@ enum {
   X(spikeAt) X(unifiedMemory) X(memoryTotalBytes) X(memoryUsedBytes) X(memoryUtilizationRatio) X(smRatio)           \
   X(dramRatio) X(migInstances) X(migBusyInstance) X(denied) X(throttleBits) X(eccCorrected) X(eccUncorrected)       \
   X(celsius) X(energyReadMillis) X(hang) X(segfault) X(status) X(garbage) X(cardCount) X(epoch) X(initStatus)       \
-  X(initHang) X(initMillis)
-#define TEXT_SETTINGS(X) X(name) X(uuid) X(busId) X(gpm) X(unsupported) X(driverVersion)
+  X(initHang) X(initMillis) X(spins) X(gpmReadMillis) X(gpmLagMillis) X(gpmStepMillis) X(slowReadMillis)          \
+  X(utilizationWindowMillis) X(ringPeriodMillis) X(ringLagMillis) X(ringScale) X(ringReadMillis)                    \
+  X(utilizationRingReadMillis) X(frozenWatts) X(frozenUtilization) X(recoveryAction) X(migGeneration)
+#define TEXT_SETTINGS(X) X(name) X(uuid) X(busId) X(gpm) X(unsupported) X(driverVersion) X(rings) X(ringClock)
 
 typedef struct {
 #define X(key) double key;
@@ -53,8 +55,14 @@ int next_line(FILE *file, char *line, int size);
 void refresh_scenario(void);
 
 // load.c: integrals since the epoch, in mJ and in busy milliseconds
+void refresh_load(void);
 double true_millijoules(int card, double time);
 double true_busy_millis(int card, double time);
+
+// sensors.c
+double last_update(const Card *card, double period);
+double mean_watts(int card, double end, double window);
+double sensed_busy(int card, double end, double window);
 
 // calls.c
 uint64_t *tally(const char *name);
@@ -63,6 +71,7 @@ uint64_t *tally(const char *name);
 int enter(const char *function, const Device *device);
 void leave(const int *status);
 void sleep_millis(double millis);
+void take_millis(const Card *card, double millis);
 int copy_text(char *buffer, unsigned size, const char *text);
 Device *handle_of(int card, int instance);
 

@@ -74,9 +74,9 @@ export async function rideOut(host: Host, fault: Fault) {
 
   expect(record.looks.at(-1)).toMatchObject({ state: 'running', up: 1 });
   expect(record.looks.at(-1).reason).toBeUndefined();
-  // Only readings that had flowed and then stopped, on every card, are remembered as an outage.
-  const interrupted = code !== undefined && !fault.fromStart && (card === undefined || fault.passing?.length > 0);
-  expect(record.looks.at(-1).warnings.some((one) => one.code === 'outage')).toBe(interrupted);
+  // The fault's own notice has cleared. Readings that had flowed and then stopped are remembered as an outage.
+  const remembered = new Set(record.looks.at(-1).warnings.map((one) => one.code));
+  expect([...remembered]).toEqual(code !== undefined && !fault.fromStart ? ['outage'] : []);
   await until(() => host.pids().length === 0);
   if (process.env.SHOW_RECOVERY) {
     const { start } = record.spans.find((span) => span.start > endedAt && isWhole(span));

@@ -17,7 +17,24 @@ export const DEFAULT_CARD = {
   utilizationPeriodMillis: 200,
   /** The largest relative error of a power reading. */
   noise: 0.005,
+  /** Utilisation describes this much of its period, or all of it. */
+  utilizationWindowMillis: 1000,
+  rings: 'off' as 'off' | 'on' | 'empty' | 'unordered',
+  ringClock: 'epoch' as 'epoch' | 'monotonic' | 'unknown',
+  ringPeriodMillis: 20,
+  ringLagMillis: 15,
+  ringScale: 1,
+  gpmLagMillis: 0,
+  /** If given, GPM's counts move only this often. */
+  gpmStepMillis: 0,
+  /** Whether a call spends its time on the CPU, or asleep. */
+  spins: false,
   energyReadMillis: 3,
+  ringReadMillis: 0,
+  utilizationRingReadMillis: 0,
+  gpmReadMillis: 0,
+  /** Both ECC counts together. */
+  slowReadMillis: 0,
   /** Functions that answer "not supported", by their C names. */
   unsupported: [] as string[],
   gpm: 'off' as 'off' | 'on' | 'zeros',
@@ -35,6 +52,13 @@ export const DEFAULT_CARD = {
   migInstances: 0,
   /** The instance that the load runs on. */
   migBusyInstance: 0,
+  /** 1 gives the instances new UUIDs, as partitioning anew does. */
+  migGeneration: 0,
+  /** As NVML counts: 1 advises a reset, 2 a reboot. */
+  recoveryAction: 0,
+  /** What every power sensor reads, unless 0, and every utilisation sensor, unless negative. */
+  frozenWatts: 0,
+  frozenUtilization: -1,
   /** As by a cgroup: the card is counted, but cannot be opened. */
   denied: false,
   counterScale: 1,
@@ -72,6 +96,24 @@ export interface Scenario extends Partial<typeof DEFAULT_DRIVER> {
 }
 
 export const HOPPER: Card = { name: 'NVIDIA H100 80GB HBM3', architecture: 9, gpm: 'on', limitWatts: 700 };
+
+/** Its sensors' lags and costs are those measured on one such card. */
+export const H200: Card = {
+  ...HOPPER,
+  name: 'NVIDIA H200',
+  idleWatts: 120,
+  periodMillis: 100.005,
+  instantWindowMillis: 25,
+  utilizationWindowMillis: 100,
+  rings: 'on',
+  gpmLagMillis: 100,
+  spins: true,
+  energyReadMillis: 3.6,
+  ringReadMillis: 0.65,
+  utilizationRingReadMillis: 2.7,
+  gpmReadMillis: 1.6,
+  slowReadMillis: 7,
+};
 
 export function completeCard(card: Card, index: number) {
   const digit = index.toString(16);

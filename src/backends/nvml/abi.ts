@@ -12,6 +12,14 @@ export const FUNCTIONS = {
   nvmlDeviceGetPciInfo_v3: ['nvmlDevice_t', 'nvmlPciInfo_t *'],
   nvmlDeviceGetArchitecture: ['nvmlDevice_t', 'nvmlDeviceArchitecture_t *'],
   nvmlDeviceGetUtilizationRates: ['nvmlDevice_t', 'nvmlUtilization_t *'],
+  nvmlDeviceGetSamples: [
+    'nvmlDevice_t',
+    'nvmlSamplingType_t',
+    'unsigned long long',
+    'nvmlValueType_t *',
+    'unsigned int *',
+    'nvmlSample_t *',
+  ],
   nvmlDeviceGetPowerUsage: ['nvmlDevice_t', 'unsigned int *'],
   nvmlDeviceGetFieldValues: ['nvmlDevice_t', 'int', 'nvmlFieldValue_t *'],
   nvmlDeviceGetTotalEnergyConsumption: ['nvmlDevice_t', 'unsigned long long *'],
@@ -49,13 +57,14 @@ export const FUNCTIONS = {
 
 export type FunctionName = keyof typeof FUNCTIONS;
 
-/** Opaque pointers. Any other parameter that is not a pointer is 32 bits wide. */
-export const HANDLE_TYPES: readonly string[] = ['nvmlDevice_t', 'nvmlGpmSample_t'];
+/** Opaque pointers, and what else is as wide. Any other parameter that is not a pointer is 32 bits wide. */
+export const HANDLE_TYPES: readonly string[] = ['nvmlDevice_t', 'nvmlGpmSample_t', 'unsigned long long'];
 
 /** Each struct's `size` and the offsets of the fields that we touch. */
 export const STRUCTS = {
   nvmlUtilization_t: { size: 8, gpu: 0, memory: 4 },
   nvmlFieldValue_t: { size: 40, fieldId: 0, scopeId: 4, valueType: 24, nvmlReturn: 28, value: 32 },
+  nvmlSample_t: { size: 16, timeStamp: 0, sampleValue: 8 },
   nvmlMemory_t: { size: 24, total: 0, free: 8, used: 16 },
   nvmlMemory_v2_t: { size: 40, version: 0, total: 8, free: 24, used: 32 },
   nvmlTemperature_t: { size: 12, version: 0, sensorType: 4, temperature: 8 },
@@ -84,6 +93,13 @@ export const CONSTANTS = {
   NVML_DEVICE_ARCH_AMPERE: 7,
   NVML_DEVICE_MIG_ENABLE: 1,
   NVML_FI_DEV_POWER_INSTANT: 186,
+  NVML_FI_DEV_GET_GPU_RECOVERY_ACTION: 230,
+  NVML_GPU_RECOVERY_ACTION_GPU_RESET: 1,
+  NVML_GPU_RECOVERY_ACTION_NODE_REBOOT: 2,
+  NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET: 4,
+  NVML_TOTAL_POWER_SAMPLES: 0,
+  NVML_GPU_UTILIZATION_SAMPLES: 1,
+  NVML_MEMORY_UTILIZATION_SAMPLES: 2,
   NVML_POWER_SCOPE_GPU: 0,
   NVML_VALUE_TYPE_DOUBLE: 0,
   NVML_VALUE_TYPE_UNSIGNED_SHORT: 6,

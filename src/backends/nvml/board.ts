@@ -1,12 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type Problem, ProblemError } from '../../model/problems.ts';
 import type { DeviceInfo } from '../../model/reading.ts';
 import { type Board, NVIDIA, type Unit } from '../backend.ts';
 import { CONSTANTS as C, type FunctionName, STRUCTS } from './abi.ts';
 import { Caller } from './caller.ts';
 import { Gpm } from './gpm.ts';
-import { type Library, readText } from './library.ts';
+import { type Handle, type Library, readText } from './library.ts';
 import { BoardSensors, instanceSensors, readMemory } from './sensors.ts';
-import { problemOfStatus } from './status.ts';
+import { isDenied, problemOfStatus } from './status.ts';
 
 /** Throws a ProblemError if the card is denied or has failed. */
 export function openBoard(library: Library, index: number): Board {
@@ -21,38 +22,59 @@ export function openBoard(library: Library, index: number): Board {
   if (failure !== undefined) throw new ProblemError(fault(failure));
   const device = describe(caller, index, uuid ?? `GPU-index-${index}`, library.driverVersion);
 
-  const gpms: Gpm[] = [];
-  const openGpm = (gpuInstanceId?: number): Gpm | undefined => {
-    const gpm = Gpm.open(caller, gpuInstanceId);
-    if (gpm) gpms.push(gpm);
-    return gpm;
-  };
   const unified = /\bGB10\b/.test(device.name) || (!device.migEnabled && !readMemory(caller));
-  const units: Unit[] = [
-    { device, sensors: new BoardSensors(caller, device.migEnabled ? undefined : openGpm(), unified) },
-  ];
-  const callers = [caller];
-  const slots = device.migEnabled ? (caller.uint32('nvmlDeviceGetMaxMigDeviceCount') ?? 0) : 0;
-  for (let slot = 0; slot < slots; slot++) {
-    if (!caller.ask('nvmlDeviceGetMigDeviceHandleByIndex', slot, handle)) continue;
-    const instance = new Caller(library.call, handle.readBigUInt64LE());
-    const described = describeInstance(instance, device, slot);
-    if (!described?.mig) continue;
-    units.push({ device: described, sensors: instanceSensors(instance, openGpm(described.mig.gpuInstanceId)) });
-    callers.push(instance);
-  }
-  for (const each of callers) each.takeFailure();
+  const gpm = device.migEnabled ? undefined : Gpm.open(caller);
+  const whole: Unit = { device, sensors: new BoardSensors(caller, gpm, unified) };
+  let instances = listInstances(caller, device, []);
+  caller.takeFailure();
 
-  return {
-    units,
+  const board: Board = {
+    units: [whole, ...instances],
     takeFault() {
-      const failed = callers.map((each) => each.takeFailure())[0];
+      let failed = caller.takeFailure();
+      // Every sensor that a poll happened to ask may be denied, on a card that can still be read.
+      if (
+        failed !== undefined &&
+        isDenied(failed) &&
+        text(caller, 'nvmlDeviceGetUUID', C.NVML_DEVICE_UUID_V2_BUFFER_SIZE)
+      )
+        failed = undefined;
+      caller.takeFailure();
       return failed === undefined ? undefined : fault(failed);
     },
+    relist() {
+      const before = instances;
+      instances = listInstances(caller, device, before);
+      for (const gone of before) if (!instances.includes(gone)) gone.gpm?.close();
+      board.units = [whole, ...instances];
+      return instances.length !== before.length || instances.some((instance, at) => instance !== before[at]);
+    },
     close() {
-      for (const gpm of gpms) gpm.close();
+      for (const each of [gpm, ...instances.map((instance) => instance.gpm)]) each?.close();
     },
   };
+  return board;
+}
+
+interface Instance extends Unit {
+  handle: Handle;
+  gpm: Gpm | undefined;
+}
+
+/** Those of `known` that are still there are kept. A destroyed instance's handle may come to mean another. */
+function listInstances(board: Caller, device: DeviceInfo, known: readonly Instance[]): Instance[] {
+  const slots = device.migEnabled ? (board.uint32('nvmlDeviceGetMaxMigDeviceCount') ?? 0) : 0;
+  return Array.from({ length: slots }, (_, slot) => slot).flatMap((slot) => {
+    if (!board.ask('nvmlDeviceGetMigDeviceHandleByIndex', slot, board.out)) return [];
+    const caller = new Caller(board.call, board.out.readBigUInt64LE());
+    const { handle } = caller;
+    const described = describeInstance(caller, device, slot);
+    if (!described?.mig) return [];
+    const same = known.find((one) => one.handle === handle && isDeepStrictEqual(one.device, described));
+    if (same) return same;
+    const gpm = Gpm.open(board, described.mig.gpuInstanceId);
+    return { device: described, sensors: instanceSensors(caller, gpm), handle, gpm };
+  });
 }
 
 function text(caller: Caller, name: FunctionName, bytes: number): string | undefined {

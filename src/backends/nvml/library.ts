@@ -22,6 +22,12 @@ export function readText(buffer: Buffer, offset = 0): string {
   return buffer.toString('utf8', offset, end < 0 ? buffer.length : end);
 }
 
+/** Reads the driver's union of numbers. All that we ask for fits in the low 32 bits of the wider integers. */
+export function readValue(buffer: Buffer, offset: number, type: number): number {
+  if (type === C.NVML_VALUE_TYPE_DOUBLE) return buffer.readDoubleLE(offset);
+  return type === C.NVML_VALUE_TYPE_UNSIGNED_SHORT ? buffer.readUInt16LE(offset) : buffer.readUInt32LE(offset);
+}
+
 /**
  * Finds NVML and initialises it, or throws a ProblemError.
  * @param calls is raised before and after every call, so that another thread can tell when one hangs.

@@ -1,7 +1,9 @@
-import type { GpmValues, Sensors, SensorValues, ThrottleReason } from '../../model/reading.ts';
+import type { GpmValues, RingSamples, Sensors, SensorValues, ThrottleReason } from '../../model/sensors.ts';
 import { CONSTANTS as C, type FunctionName, STRUCTS } from './abi.ts';
 import type { Caller } from './caller.ts';
 import type { Gpm } from './gpm.ts';
+import { readValue } from './library.ts';
+import { Rings } from './samples.ts';
 
 const THERMAL = C.nvmlClocksEventReasonSwThermalSlowdown | C.nvmlClocksThrottleReasonHwThermalSlowdown;
 const THROTTLE_BITS: readonly [ThrottleReason, number][] = [
@@ -13,6 +15,12 @@ const THROTTLE_BITS: readonly [ThrottleReason, number][] = [
   ['clock_setting', C.nvmlClocksEventReasonApplicationsClocksSetting | C.nvmlClocksEventReasonDisplayClockSetting],
 ];
 
+const ADVICE = new Map<number, number>([
+  [C.NVML_GPU_RECOVERY_ACTION_GPU_RESET, 1],
+  [C.NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET, 1],
+  [C.NVML_GPU_RECOVERY_ACTION_NODE_REBOOT, 2],
+]);
+
 const divided = (value: number | undefined, by: number): number | undefined =>
   value === undefined ? undefined : value / by;
 const hertz = (megahertz: number | undefined): number | undefined =>
@@ -23,10 +31,12 @@ export class BoardSensors implements Sensors {
   readonly #caller: Caller;
   readonly #gpm: Gpm | undefined;
   readonly #unifiedMemory: boolean;
+  readonly #rings: Rings;
 
   constructor(caller: Caller, gpm: Gpm | undefined, unifiedMemory: boolean) {
     this.#caller = caller;
     this.#gpm = gpm;
+    this.#rings = new Rings(caller);
     this.#unifiedMemory = unifiedMemory;
   }
 
@@ -35,18 +45,24 @@ export class BoardSensors implements Sensors {
   }
 
   instantWatts(): number | undefined {
-    const { nvmlFieldValue_t: FIELD } = STRUCTS;
-    const caller = this.#caller;
-    const { out } = caller;
-    out.fill(0, 0, FIELD.size).writeUInt32LE(C.NVML_FI_DEV_POWER_INSTANT, FIELD.fieldId);
-    out.writeUInt32LE(C.NVML_POWER_SCOPE_GPU, FIELD.scopeId);
-    // The call succeeds even where the field does not, and the field's own status is the one that counts.
-    const status = caller.call('nvmlDeviceGetFieldValues', caller.handle, 1, out) || out.readUInt32LE(FIELD.nvmlReturn);
-    if (!caller.note(status)) return undefined;
-    const type = out.readUInt32LE(FIELD.valueType);
-    if (type === C.NVML_VALUE_TYPE_DOUBLE) return out.readDoubleLE(FIELD.value) / 1000;
-    // Milliwatts fit in the low 32 bits of every wider integer type.
-    return out.readUIntLE(FIELD.value, type === C.NVML_VALUE_TYPE_UNSIGNED_SHORT ? 2 : 4) / 1000;
+    return divided(this.#field(C.NVML_FI_DEV_POWER_INSTANT), 1000);
+  }
+
+  powerSamples(): RingSamples | undefined {
+    return this.#rings.read(C.NVML_TOTAL_POWER_SAMPLES, 1000);
+  }
+
+  utilizationSamples(): RingSamples | undefined {
+    return this.#rings.read(C.NVML_GPU_UTILIZATION_SAMPLES, 100);
+  }
+
+  memorySamples(): RingSamples | undefined {
+    return this.#rings.read(C.NVML_MEMORY_UTILIZATION_SAMPLES, 100);
+  }
+
+  health(): SensorValues {
+    const action = this.#field(C.NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
+    return { recoveryAdvice: action === undefined ? undefined : (ADVICE.get(action) ?? 0) };
   }
 
   averageWatts(): number | undefined {
@@ -58,11 +74,10 @@ export class BoardSensors implements Sensors {
     if (!this.#caller.ask('nvmlDeviceGetUtilizationRates', out)) return undefined;
     const gpu = out.readUInt32LE(STRUCTS.nvmlUtilization_t.gpu);
     const memory = out.readUInt32LE(STRUCTS.nvmlUtilization_t.memory);
-    if (gpu > 100) return undefined;
     // With unified memory NVML answers a constant 0 for memory.
     return {
       utilization: gpu / 100,
-      memoryUtilization: this.#unifiedMemory || memory > 100 ? undefined : memory / 100,
+      memoryUtilization: this.#unifiedMemory ? undefined : memory / 100,
     };
   }
 
@@ -102,6 +117,17 @@ export class BoardSensors implements Sensors {
       encoderUtilization: codec('nvmlDeviceGetEncoderUtilization'),
       decoderUtilization: codec('nvmlDeviceGetDecoderUtilization'),
     };
+  }
+
+  #field(id: number): number | undefined {
+    const { nvmlFieldValue_t: FIELD } = STRUCTS;
+    const caller = this.#caller;
+    const { out } = caller;
+    out.fill(0, 0, FIELD.size).writeUInt32LE(id, FIELD.fieldId);
+    out.writeUInt32LE(C.NVML_POWER_SCOPE_GPU, FIELD.scopeId);
+    // The call succeeds even where the field does not, and the field's own status is the one that counts.
+    const status = caller.call('nvmlDeviceGetFieldValues', caller.handle, 1, out) || out.readUInt32LE(FIELD.nvmlReturn);
+    return caller.note(status) ? readValue(out, FIELD.value, out.readUInt32LE(FIELD.valueType)) : undefined;
   }
 
   #temperatureCelsius(): number | undefined {

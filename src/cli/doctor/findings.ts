@@ -1,6 +1,7 @@
 import { quantile } from '../../model/numbers.ts';
-import type { CounterVerdict, Device, DeviceInfo, EnergySource, Reading, TimedSensor } from '../../model/reading.ts';
-import { SENSORS, VALUES } from '../../model/sensors.ts';
+import type { CounterVerdict, Device, DeviceInfo, EnergySource, Reading, Timing } from '../../model/reading.ts';
+import { ENERGY_SOURCES, RESTING_MILLIS } from '../../model/reading.ts';
+import { SENSOR_NAMES, SENSORS, type SensorName, spacedMillis, VALUES } from '../../model/sensors.ts';
 
 export interface SensorFinding {
   name: string;
@@ -9,6 +10,11 @@ export interface SensorFinding {
   periodMillis?: number;
   /** The median time of its call into the driver. */
   callMillis?: number;
+  /** How much of that is CPU time. */
+  cpuMillis?: number;
+  /** How far its values trail the work, on average. Assumed until a varying load has shown it. */
+  lagMillis?: number;
+  lagAssumed?: boolean;
 }
 
 export interface GpuFinding extends Device {
@@ -19,6 +25,8 @@ export interface GpuFinding extends Device {
   counter?: { verdict: CounterVerdict; ratio?: number };
   /** A shorter span is only `estimated`. */
   shortestSpanMillis?: number;
+  /** The share of a core that an application's poller spends in this card's driver calls. */
+  driverCpu?: { claimed: number; resting: number };
 }
 
 function counterRatio(readings: readonly Reading[]): number | undefined {
@@ -34,25 +42,81 @@ function counterRatio(readings: readonly Reading[]): number | undefined {
   return joules > 0 ? ((watched.at(-1)?.energyJoules ?? 0) - (watched[0]?.energyJoules ?? 0)) / joules : undefined;
 }
 
+/** The rings have no value in a reading, and come after the sensors that do. */
+const ROWS = [
+  ...VALUES.flatMap(({ name, key, sensor }) => (name ? { name, key, sensor } : [])),
+  ...SENSOR_NAMES.flatMap((sensor) => {
+    const name = SENSORS[sensor].samples?.name;
+    return name ? { name, key: undefined, sensor } : [];
+  }),
+];
+
+function median(
+  readings: readonly Reading[],
+  field: 'callMillis' | 'cpuMillis',
+  sensor: SensorName,
+): number | undefined {
+  const times = readings.flatMap((reading) => reading[field]?.[sensor] ?? []);
+  return times.length > 0 ? quantile(times, 0.5) : undefined;
+}
+
+function timingOf(readings: readonly Reading[], sensor: SensorName): Timing | undefined {
+  const name = SENSORS[sensor].timed?.as;
+  return name && readings.findLast(({ timing }) => timing[name] && !timing[name].assumed)?.timing[name];
+}
+
+function lagOf(device: DeviceInfo, sensor: SensorName, timing: Timing | undefined): Partial<SensorFinding> {
+  const { timed } = SENSORS[sensor];
+  if (!timed) return {};
+  // A mean stands for the middle of its window. A late sensor's own figure is for both ends of its interval.
+  const window = sensor === 'averageWatts' ? device.averageWindowMillis : 0;
+  const learned = timed.blurMillis && timing?.blur !== undefined && timing.blur < timed.blurMillis.assumed;
+  return { lagMillis: (timing?.lag ?? timed.lagMillis) + window / 2, lagAssumed: !learned };
+}
+
+/** From what each call was seen to cost, and how often it is made at the default interval. */
+function driverCpuOf(readings: readonly Reading[], used: readonly SensorName[]): GpuFinding['driverCpu'] {
+  if (!readings.some(({ cpuMillis }) => cpuMillis)) return undefined;
+  const last = readings.at(-1)?.timing;
+  const share = (resting: boolean): number => {
+    const unhurried = last?.power_samples && (last.utilization_samples || !last.utilization);
+    const pollMillis = !unhurried ? 50 : resting ? RESTING_MILLIS : 100;
+    return used.reduce((sum, sensor) => {
+      const spec = SENSORS[sensor];
+      const cost = median(readings, 'cpuMillis', sensor) ?? 0;
+      // With no ring, the counter is read once an update.
+      const plain = sensor === 'energyJoules' ? (timingOf(readings, sensor)?.period ?? 0) : spec.everyMillis.least;
+      const spaced =
+        last?.power_samples || spec.samples ? spacedMillis(spec, cost, resting && pollMillis > 100) : plain;
+      return sum + cost / (Math.max(1, Math.ceil((0.95 * spaced) / pollMillis)) * pollMillis);
+    }, 0);
+  };
+  return { claimed: share(false), resting: share(true) };
+}
+
 /** What one GPU's readings show of its sensors. */
-export function examine({ index, uuid, name, driverVersion }: DeviceInfo, readings: readonly Reading[]): GpuFinding {
-  const periodOf = (sensor: TimedSensor | undefined): number | undefined =>
-    sensor && readings.findLast(({ timing }) => timing[sensor] && !timing[sensor].assumed)?.timing[sensor]?.period;
-  const sensors = VALUES.flatMap(({ name: sensor, key, sensor: call }): SensorFinding | [] => {
-    if (!sensor) return [];
-    const supported = readings.some((reading) => reading[key] !== undefined);
-    const times = readings.flatMap(({ callMillis }) => callMillis?.[call] ?? []);
-    if (!supported) return { name: sensor, supported };
+export function examine(device: DeviceInfo, readings: readonly Reading[]): GpuFinding {
+  const { index, uuid, name, driverVersion } = device;
+  const used = new Set<SensorName>();
+  const sensors = ROWS.flatMap(({ name: title, key, sensor }): SensorFinding | [] => {
+    const timing = timingOf(readings, sensor);
+    const supported = key ? readings.some((reading) => reading[key] !== undefined) : timing !== undefined;
+    // GPM makes this ring needless, so it has not been tried.
+    if (sensor === 'memorySamples' && readings.at(-1)?.gpm) return [];
+    if (!supported) return { name: title, supported };
+    used.add(sensor);
     return {
-      name: sensor,
+      name: title,
       supported,
-      periodMillis: periodOf(SENSORS[call].timed?.as),
-      callMillis: times.length > 0 ? quantile(times, 0.5) : undefined,
+      periodMillis: timing?.period,
+      callMillis: median(readings, 'callMillis', sensor),
+      cpuMillis: median(readings, 'cpuMillis', sensor),
+      ...lagOf(device, sensor, timing),
     };
   });
   const last = readings.at(-1);
-  const energySource = (['counter', 'instant_power', 'average_power'] as const).find((source) => last?.timing[source]);
-  const period = energySource && last?.timing[energySource]?.period;
+  const energySource = ENERGY_SOURCES.find((source) => last?.timing[source]);
+  const period = energySource && (last?.timing.power_samples ?? last?.timing[energySource])?.period;
   return {
     index,
     uuid,
@@ -62,5 +126,6 @@ export function examine({ index, uuid, name, driverVersion }: DeviceInfo, readin
     energySource,
     counter: last?.counterVerdict && { verdict: last.counterVerdict, ratio: counterRatio(readings) },
     shortestSpanMillis: period && Math.round(2 * period),
+    driverCpu: driverCpuOf(readings, [...used]),
   };
 }

@@ -30,21 +30,30 @@ function gpuText({
   energySource,
   counter,
   shortestSpanMillis,
+  driverCpu,
 }: GpuFinding): string {
   const millis = (value: number | undefined): string => (value === undefined ? '' : `${formatNumber(value)} ms`);
+  const percent = (share: number): string => `${(100 * share).toFixed(1)} %`;
   const rows = sensors.map((sensor) => [
     sensor.name,
     sensor.supported ? 'yes' : 'no',
     millis(sensor.periodMillis),
     millis(sensor.callMillis),
+    millis(sensor.cpuMillis),
+    `${sensor.lagAssumed ? '~' : ''}${millis(sensor.lagMillis)}`,
   ]);
   const ratio = counter?.ratio === undefined ? '' : ` (their ratio is ${counter.ratio.toFixed(2)})`;
   const lines = [
     `GPU ${index}: ${name}, driver ${driverVersion ?? 'unknown'}, ${uuid}`,
-    textTable([['sensor', 'supported', 'updates every', 'call takes'], ...rows], 2).replace(/^/gm, '  '),
+    textTable([['sensor', 'supported', 'updates every', 'call takes', 'of CPU', 'lag'], ...rows], 2).replace(
+      /^/gm,
+      '  ',
+    ),
     counter && `  The energy counter ${VERDICTS[counter.verdict]}${ratio}.`,
     energySource &&
       `  Energy comes from ${SOURCE_NAMES[energySource]}. The shortest span worth trusting is ${shortestSpanMillis} ms.`,
+    driverCpu &&
+      `  These calls take about ${percent(driverCpu.claimed)} of a core while spans are open, and ${percent(driverCpu.resting)} while none is.`,
   ];
   return lines.filter(Boolean).join('\n');
 }
@@ -55,7 +64,7 @@ export function diagnosisText({ simulated, version, node, platform, libraryPath,
     `otel-gpu ${version}, Node.js ${node}, ${platform}\n${source}`,
     ...gpus.map(gpuText),
     gpus.length > 0 &&
-      'A sensor shows its period only while it changes, so run this under a varying load to see them all.',
+      'A sensor shows its period and lag only while it changes, so run this under a varying load. ~ marks an assumed lag.',
     problems.map(({ code, message }) => `${code}: ${message}`).join('\n') || 'No problem found.',
   ];
   return `${blocks.filter(Boolean).join('\n\n')}\n`;

@@ -1,4 +1,10 @@
-import type { Attributes, BatchObservableResult, Meter, Observable } from '@opentelemetry/api';
+import {
+  type Attributes,
+  type BatchObservableResult,
+  type Meter,
+  type Observable,
+  ValueType,
+} from '@opentelemetry/api';
 import { vendorOf } from '../../backends/backend.ts';
 import { type Pricing, priceOf } from '../../calls/attributes.ts';
 import type { Engine } from '../../engine/engine.ts';
@@ -46,6 +52,14 @@ export const OBSERVED = {
 type Name = keyof typeof OBSERVED;
 type Observe = (name: Name, value: number | undefined, further?: Attributes) => void;
 
+/** The semantic conventions make these integers. */
+const WHOLE: readonly string[] = [
+  'hw.status',
+  'hw.errors',
+  'hw.gpu.io',
+  'hw.gpu.memory.usage',
+  'hw.gpu.memory.limit',
+] satisfies Name[];
 const STALE_MILLIS = 5000;
 const STATES = ['ok', 'degraded', 'failed', 'predicted_failure'] as const;
 const GPU: Attributes = { 'hw.type': 'gpu' };
@@ -57,6 +71,8 @@ export class ObservedMetrics {
   /** What keeps a counter from stepping back, by UUID and name. */
   readonly #floors = new Map<string, { last: number; carried: number }>();
   readonly #activeCalls: () => number;
+  /** The devices of the last collection. */
+  #reported: DeviceInfo[] = [];
   #detach: (() => void) | undefined;
 
   constructor(engine: Engine, settings: Pick<Settings, 'deviceMetrics'> & Pricing, activeCalls = (): number => 0) {
@@ -72,7 +88,7 @@ export class ObservedMetrics {
     const instruments = new Map<string, Observable>(
       Object.entries(OBSERVED).map(([name, [create, unit, description]]) => [
         name,
-        meter[create](name, { unit, description }),
+        meter[create](name, { unit, description, valueType: WHOLE.includes(name) ? ValueType.INT : ValueType.DOUBLE }),
       ]),
     );
     const callback = (result: BatchObservableResult): void => {
@@ -93,11 +109,18 @@ export class ObservedMetrics {
     observe('gpu.poller.up', Number(phase === 'running'));
     observe('gpu.poller.restarts', restarts);
     if (!this.#settings.deviceMetrics) return;
-    for (const gpu of this.#engine.gpus()) {
+    const gpus = this.#engine.gpus();
+    // An application's SDK repeats a series for ever, so a device that is no more must end in no state.
+    for (const device of this.#reported) {
+      if (gpus.some((gpu) => gpu.device.uuid === device.uuid)) continue;
+      for (const one of STATES) observe('hw.status', 0, { ...identityOf(device), ...GPU, 'hw.state': one });
+    }
+    this.#reported = gpus.map(({ device }) => device);
+    for (const gpu of gpus) {
       const identity = identityOf(gpu.device);
       const ofDevice: Observe = (name, value, further) => observe(name, value, { ...identity, ...further });
       const { latest, readable } = gpu;
-      const state = !readable ? 'failed' : latest?.uncorrectedErrors ? 'degraded' : 'ok';
+      const state = !readable ? 'failed' : latest?.uncorrectedErrors || latest?.recoveryAdvice ? 'degraded' : 'ok';
       for (const one of STATES) ofDevice('hw.status', Number(one === state), { ...GPU, 'hw.state': one });
       this.#observeCounters(gpu, ofDevice);
       if (latest && !latest.warmingUp && now() - latest.time < STALE_MILLIS) observeGauges(gpu, latest, ofDevice);

@@ -3,10 +3,12 @@ import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { now } from '../../model/clock.ts';
 import { messageOf, type Problem, ProblemError, problem } from '../../model/problems.ts';
+import type { Pace } from '../../model/reading.ts';
 import {
   encode,
   GarbageError,
   HEARTBEAT_MILLIS,
+  helloOf,
   type Interest,
   type Inventory,
   LATEST_PROTOCOL,
@@ -67,13 +69,17 @@ export class Connection {
     );
     stream.on('error', (error) => this.#lose(this.#explain(error))).on('close', () => this.#lose(this.#explain()));
     stream.unref();
-    if (!child || child.pid !== undefined)
-      stream.write(encode({ type: 'hello', protocol: PROTOCOL_VERSION, speaks: LATEST_PROTOCOL, ...interest }));
+    if (!child || child.pid !== undefined) stream.write(encode(helloOf(interest)));
     this.#watchdog = setInterval(() => {
       if (++this.#silentBeats > (this.#poller ? SILENT_BEATS : SILENT_BEATS_AT_START)) {
         this.#lose(problem('poller_unresponsive', 'The poller has stopped answering'));
       }
     }, HEARTBEAT_MILLIS).unref();
+  }
+
+  /** Does nothing before the welcome. A poller of protocol 1 has only one pace. */
+  pace(pace: Pace): void {
+    if (!this.#over && this.#poller && this.#poller.protocol > 1) this.stream.write(encode({ type: 'pace', pace }));
   }
 
   /** Leaves, and resolves once the poller has let go or, if we were its last, has exited. */

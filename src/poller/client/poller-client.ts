@@ -5,6 +5,7 @@ import type { Amount, LateNotice, Terms } from '../../ledger/terms.ts';
 import { now } from '../../model/clock.ts';
 import { clamp } from '../../model/numbers.ts';
 import { type Problem, ProblemError, problem, problemOf } from '../../model/problems.ts';
+import type { Pace } from '../../model/reading.ts';
 import { delayAfterMillis } from '../protocol/backoff.ts';
 import { launchPoller } from '../protocol/launch.ts';
 import type { Interest, PollerConfig } from '../protocol/messages.ts';
@@ -29,6 +30,8 @@ const SOCKET_RETRY_MILLIS = 1000;
 const RECOVERED_MILLIS = 1000;
 /** Opening the driver takes seconds without persistence mode; each hang there earns it more. */
 const PATIENCE_MILLIS = { least: 2000, first: 6000, most: 60_000 };
+/** Waking many cards takes longer still, and a driver that has never been seen to hang is given that. */
+const FIRST_START_MILLIS = 20_000;
 /** A thread in an uninterruptible call outlives SIGKILL, so new pollers would pile up behind it. */
 const MOST_UNDYING = 3;
 /** After these, some card may be what kills pollers. */
@@ -51,6 +54,7 @@ export class PollerClient implements Source {
   #failingSince: number | undefined;
   #readingSince: number | undefined;
   #hasRead = false;
+  #pace: Pace = 'claimed';
   #careful = false;
   /** How long the latest attempt took to be given up as hung, unless it was the first. */
   #hungMillis = 0;
@@ -82,6 +86,11 @@ export class PollerClient implements Source {
 
   change(claim: object, time: number, terms: Terms | undefined): void {
     if (this.#poller.role !== 'private') this.#claims.change(claim, time, terms);
+  }
+
+  pace(pace: Pace): void {
+    this.#pace = pace;
+    this.#connection?.pace(pace);
   }
 
   late(notice: LateNotice): void {
@@ -155,6 +164,7 @@ export class PollerClient implements Source {
       ...config,
       ...this.#options.backend,
       careful: this.#careful,
+      startMillis: this.#hasRead || this.#careful ? undefined : FIRST_START_MILLIS,
       patienceMillis: clamp(
         this.#hasRead ? faultAge / 3 : 2 * this.#hungMillis,
         this.#patienceMillis,
@@ -187,6 +197,7 @@ export class PollerClient implements Source {
     const connection = new Connection({ stream, child, openedAt: this.#attemptedAt }, this.#options.interest, {
       onWelcome: (protocol) => {
         if (protocol > 1) this.#claims.upgrade();
+        connection.pace(this.#pace);
       },
       onBug: (error) => this.#listener.onWarning(problemOf(error, 'internal_error')),
       onInventory: (inventory) => {

@@ -1,5 +1,6 @@
 import type { Amount, LateNotice, Terms } from '../../ledger/terms.ts';
 import type { Problem } from '../../model/problems.ts';
+import type { Pace } from '../../model/reading.ts';
 import { PollerClient, type PollerClientOptions } from './poller-client.ts';
 import type { Source, SourceListener } from './source.ts';
 
@@ -10,6 +11,7 @@ export class RejoiningSource implements Source {
   readonly #wanted: PollerClient;
   #standIn: PollerClient | undefined;
   #earlierRestarts = 0;
+  #pace: Pace = 'claimed';
 
   constructor(options: PollerClientOptions, listener: SourceListener) {
     this.#options = options;
@@ -44,6 +46,12 @@ export class RejoiningSource implements Source {
     this.#wanted.change(claim, time, terms);
   }
 
+  pace(pace: Pace): void {
+    this.#pace = pace;
+    this.#wanted.pace(pace);
+    this.#standIn?.pace(pace);
+  }
+
   late(notice: LateNotice): void {
     this.#wanted.late(notice);
   }
@@ -69,6 +77,7 @@ export class RejoiningSource implements Source {
     if (this.#standIn) return;
     this.#listener.onWarning(warning);
     this.#standIn = new PollerClient({ ...this.#options, poller: { role: 'private' } }, this.#listener);
+    this.#standIn.pace(this.#pace);
     this.#standIn.start();
   }
 

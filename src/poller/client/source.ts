@@ -1,5 +1,6 @@
 import type { Amount, LateNotice, Terms } from '../../ledger/terms.ts';
 import type { Problem } from '../../model/problems.ts';
+import type { Pace } from '../../model/reading.ts';
 import type { Inventory, Tick } from '../protocol/messages.ts';
 
 /** Where an engine's readings come from: a poller, or the simulation. */
@@ -9,6 +10,8 @@ export interface Source {
   start(): void;
   /** From `time` on, a claim of this process has these terms. */
   change(claim: object, time: number, terms: Terms | undefined): void;
+  /** How closely the GPUs must be watched from now on. A source whose polls cost nothing needs none. */
+  pace?(pace: Pace): void;
   late(notice: LateNotice): void;
   returned(uuid: string, amount: Amount): void;
   /** By UUID, what open claims have taken so far. A source with no other clients has no use for it. */

@@ -3,14 +3,14 @@ import type { BackendOptions } from '../../backends/backend.ts';
 import type { Visibility } from '../../backends/visibility.ts';
 import type { Elsewhere } from '../../ledger/terms.ts';
 import type { Problem } from '../../model/problems.ts';
-import type { DeviceInfo, EnergySource, Reading } from '../../model/reading.ts';
+import type { DeviceInfo, EnergySource, Pace, Reading } from '../../model/reading.ts';
 import type { ClaimsMessage, Returned } from './claims.ts';
 
 // The messages between an application and the poller: one JSON object a line, over any stream.
 
 /** What every peer must speak. Raising it shuts out 0.1.0, so an addition goes under `speaks` instead. */
 export const PROTOCOL_VERSION = 1;
-/** The latest that this release speaks. Two peers use the lower of theirs. 2 added sums, weights and late claims. */
+/** The latest that this release speaks. Two peers use the lower of theirs. 2 added sums, weights, late claims and paces. */
 export const LATEST_PROTOCOL = 2;
 /** Of one process. */
 export const MAX_OPEN_CLAIMS = 50_000;
@@ -18,6 +18,7 @@ export const MAX_OPEN_CLAIMS = 50_000;
 export const HEARTBEAT_MILLIS = 250;
 /** The descriptor on which a poller meets the process that started it. The CUDA stub prints to stdout. */
 export const STREAM_FD = 3;
+export const DEFAULT_POLL_MILLIS = 50;
 export const POLL_INTERVAL_LIMITS = { low: 5, high: 1000 };
 
 /** An NVML index, or a UUID or the start of one. */
@@ -35,6 +36,24 @@ export interface Interest extends Visibility {
   settlesLate?: boolean;
 }
 
+/** Protocol 1 refuses a source that it does not know, so the power ring is asked for apart. */
+export type Hello = { type: 'hello'; protocol: number; speaks?: number; powerSamples?: boolean } & Interest;
+
+export function helloOf({ sources, ...interest }: Interest): Hello {
+  return {
+    type: 'hello',
+    protocol: PROTOCOL_VERSION,
+    speaks: LATEST_PROTOCOL,
+    ...interest,
+    sources: sources.filter((source) => source !== 'power_samples'),
+    powerSamples: sources.includes('power_samples'),
+  };
+}
+
+export function interestOf(hello: Hello): Interest {
+  return hello.powerSamples ? { ...hello, sources: [...hello.sources, 'power_samples'] } : hello;
+}
+
 export interface Inventory {
   /** All that will be read for this process. */
   devices: DeviceInfo[];
@@ -42,6 +61,9 @@ export interface Inventory {
   groups: string[][];
   /** Those of `devices` that cannot be read just now. */
   failed: string[];
+  /** Cards that are counted and have never opened, so that little is known of them. */
+  unopened?: DeviceInfo[];
+  /** Each holds until an inventory comes without it. */
   warnings: Problem[];
   /** Why there is nothing to read, if there is not. */
   reason?: Problem;
@@ -59,7 +81,7 @@ export interface Tick extends Returned {
   relayed?: boolean;
 }
 
-export type ClientMessage = ({ type: 'hello'; protocol: number; speaks?: number } & Interest) | ClaimsMessage;
+export type ClientMessage = Hello | ClaimsMessage | { type: 'pace'; pace: Pace };
 
 export type PollerMessage =
   | { type: 'welcome'; protocol: number; speaks?: number; pid: number; token: string; time: number }
@@ -83,6 +105,8 @@ export interface PollerConfig extends BackendOptions {
   onlyIndex?: number;
   /** How long one call may take while the driver and the cards are being opened. */
   patienceMillis: number;
+  /** And the very first call, which wakes every card, if that may take longer. */
+  startMillis?: number;
 }
 
 export function encode(message: ClientMessage | PollerMessage): string {

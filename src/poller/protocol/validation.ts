@@ -1,6 +1,6 @@
 import { VISIBILITY_LENGTHS } from '../../backends/visibility.ts';
 import { RANKS } from '../../model/ranks.ts';
-import { ENERGY_SOURCES } from '../../model/reading.ts';
+import { ENERGY_SOURCES, PACES } from '../../model/reading.ts';
 import { type ClientMessage, MAX_OPEN_CLAIMS, POLL_INTERVAL_LIMITS, type PollerMessage } from './messages.ts';
 
 // Whoever can open the socket can send anything, so the poller checks every field before it uses one.
@@ -52,6 +52,8 @@ const hello = shape({
   sources: list(ENERGY_SOURCES.length, oneOf(ENERGY_SOURCES)),
 });
 
+const pace = shape({ type: oneOf(['pace']), pace: oneOf(PACES) });
+
 const queue = shape({ key: text(64), limit: between(1, Number.MAX_SAFE_INTEGER) });
 const rank = oneOf(RANKS);
 const time = Number.isFinite;
@@ -80,7 +82,7 @@ const claims = shape({
 });
 
 export function isClientMessage(value: unknown): value is ClientMessage {
-  return claims(value) || hello(value);
+  return claims(value) || pace(value) || hello(value);
 }
 
 const records = (fields: Record<string, Check>): Check => list(Infinity, shape(fields));
@@ -94,6 +96,7 @@ const FROM_POLLER: Record<PollerMessage['type'], Check> = {
     devices: records({ uuid: text(Infinity) }),
     groups: list(Infinity, texts),
     failed: texts,
+    unopened: optional(records({ uuid: text(Infinity) })),
     warnings: list(Infinity, problem),
   }),
   tick: shape({ time, readings: records({ time, timing: isRecord }), elsewhere: optional(records({ time })) }),

@@ -1,8 +1,9 @@
-import type { Backend, Board, FoundCard } from '../../backends/backend.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { Backend, Board, FoundCard, Unit } from '../../backends/backend.ts';
 import type { KnownCard } from '../../backends/naming.ts';
 import { now } from '../../model/clock.ts';
 import { type Problem, problemOf } from '../../model/problems.ts';
-import type { DeviceInfo, EnergySource, Reading } from '../../model/reading.ts';
+import type { DeviceInfo, EnergySource, Pace, Reading } from '../../model/reading.ts';
 import { SensorReader } from '../../sensing/sensor-reader.ts';
 import { retryDelayMillis } from '../protocol/backoff.ts';
 
@@ -13,8 +14,16 @@ export interface CardState extends KnownCard {
   warnings: Problem[];
 }
 
-/** By UUID, the devices to read and the energy sources to read on each. */
-export type Plan = Record<string, readonly EnergySource[]>;
+/** By UUID, the devices to read: the energy sources to read on each, and how closely. */
+export type Plan = Record<string, { sources: readonly EnergySource[]; pace: Pace }>;
+
+/** A board can be partitioned anew at any time. */
+const RELIST_MILLIS = 4000;
+
+function cpuMillis(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
 
 class Card {
   readonly found: FoundCard;
@@ -26,9 +35,10 @@ class Card {
   failingSince: number | undefined;
   retryAt = 0;
   /** A reader's verdict goes with it, but a dropped counter must stay unread after a fault. */
-  counterSpoilt = false;
-  readers = new Map<string, SensorReader>();
-  readonly warnings: Problem[] = [];
+  spoilt: Problem | undefined;
+  listedAt = 0;
+  readonly readers = new Map<Unit, SensorReader>();
+  warnings: Problem[] = [];
 
   constructor(found: FoundCard, index: number) {
     this.found = found;
@@ -79,10 +89,12 @@ export class Cards {
 
   openDue(): void {
     for (const card of this.#cards) {
+      if (card.board && now() - card.listedAt >= RELIST_MILLIS) this.#relist(card, card.board);
       if (!card.admitted || card.board || now() < card.retryAt) continue;
       try {
         card.board = card.found.open(card.index);
         card.devices = card.board.units.map(({ device }) => device);
+        card.listedAt = now();
         this.#changed = true;
       } catch (error) {
         this.#fail(card, problemOf(error, 'driver_error'));
@@ -90,8 +102,25 @@ export class Cards {
     }
   }
 
-  poll(plan: Plan): Reading[] {
-    return this.#cards.flatMap((card) => this.#pollCard(card, plan));
+  /** Makes a reader for each device in the plan, and tells it its pace. */
+  follow(plan: Plan): void {
+    for (const { board, readers } of this.#cards) {
+      for (const unit of readers.keys())
+        if (!plan[unit.device.uuid] || !board?.units.includes(unit)) readers.delete(unit);
+      for (const unit of board?.units ?? []) {
+        const wanted = plan[unit.device.uuid];
+        if (!wanted) continue;
+        const reader = readers.get(unit) ?? new SensorReader(unit.device, unit.sensors, now, cpuMillis);
+        readers.set(unit, reader);
+        reader.pace = wanted.pace;
+      }
+    }
+  }
+
+  poll(plan: Plan, intervalMillis: number): Reading[] {
+    this.follow(plan);
+    const time = now();
+    return this.#cards.flatMap((card) => this.#pollCard(card, plan, (reader) => reader.isDue(time, intervalMillis)));
   }
 
   close(): void {
@@ -99,24 +128,24 @@ export class Cards {
     this.#backend.close();
   }
 
-  #pollCard(card: Card, plan: Plan): Reading[] {
+  #relist(card: Card, board: Board): void {
+    card.listedAt = now();
+    if (!board.relist?.()) return;
+    card.devices = board.units.map(({ device }) => device);
+    this.#changed = true;
+  }
+
+  #pollCard(card: Card, plan: Plan, isDue: (reader: SensorReader) => boolean): Reading[] {
     const readings: Reading[] = [];
-    const { counterSpoilt } = card;
-    for (const { device, sensors } of card.board?.units ?? []) {
-      const sources = plan[device.uuid];
-      if (!sources) {
-        card.readers.delete(device.uuid);
-        continue;
-      }
-      const reader = card.readers.get(device.uuid) ?? new SensorReader(device, sensors, now);
-      card.readers.set(device.uuid, reader);
-      readings.push(reader.sample(counterSpoilt ? sources.filter((source) => source !== 'counter') : sources));
-      for (const warning of reader.warnings.splice(0)) {
-        if (card.warnings.some(({ code }) => code === warning.code)) continue;
-        card.warnings.push(warning);
-        this.#changed = true;
-      }
+    const { spoilt } = card;
+    for (const [{ device }, reader] of card.readers) {
+      const sources = plan[device.uuid]?.sources;
+      if (!sources || !isDue(reader)) continue;
+      readings.push(reader.sample(spoilt ? sources.filter((source) => source !== 'counter') : sources));
     }
+    const warnings = [...card.readers.values()].flatMap((reader) => reader.warnings).concat(spoilt ?? []);
+    this.#changed ||= !isDeepStrictEqual(warnings, card.warnings);
+    card.warnings = warnings;
     const fault = card.board?.takeFault();
     if (fault) {
       this.#fail(card, fault);
@@ -135,7 +164,7 @@ export class Cards {
     card.board?.close();
     card.board = undefined;
     card.readers.clear();
-    card.counterSpoilt = card.warnings.some(({ code }) => code === 'counter_dropped');
+    card.spoilt = card.warnings.find(({ code }) => code === 'counter_dropped');
     card.failingSince ??= now();
     card.retryAt = now() + retryDelayMillis(now() - card.failingSince);
     this.#changed ||= card.fault?.message !== fault.message;

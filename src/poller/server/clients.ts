@@ -1,14 +1,15 @@
 import type { Duplex } from 'node:stream';
 import { type Amount, addAmount } from '../../ledger/terms.ts';
 import { now } from '../../model/clock.ts';
-import { problemOf } from '../../model/problems.ts';
-import { ENERGY_SOURCES, type EnergySource } from '../../model/reading.ts';
+import { type Problem, problemOf } from '../../model/problems.ts';
+import { asReleased, closest, ENERGY_SOURCES, type EnergySource, type Pace } from '../../model/reading.ts';
 import { type ClaimsMessage, MESSAGE_ITEMS, packReturned, unpackReturned } from '../protocol/claims.ts';
 import {
   encode,
   GarbageError,
   HEARTBEAT_MILLIS,
   type Interest,
+  interestOf,
   LATEST_PROTOCOL,
   MAX_OPEN_CLAIMS,
   type PollerMessage,
@@ -45,6 +46,7 @@ class Client {
   uuids = new Set<string>();
   inventory = '';
   protocol = PROTOCOL_VERSION;
+  pace: Pace = 'claimed';
   /** The fields of a tick that say who else is on its GPUs, as JSON. */
   company = '';
   /** Its open claims: those that it sends one by one, and the number in its sums. */
@@ -108,7 +110,18 @@ export class Clients {
   setCards(states: CardState[], libraryPath: string | undefined): void {
     this.#cards = { states, libraryPath };
     for (const client of this.#clients) this.#sendInventory(client);
+    this.#noteCompany();
     this.#plan();
+  }
+
+  /** Says why there are no cards yet. */
+  explainWait(warning: Problem): void {
+    for (const client of this.#clients) {
+      if (!client.interest || client.inventory) continue;
+      const groups = [[], ...client.interest.serverDevices.map(() => [])];
+      client.inventory = encode({ type: 'inventory', devices: [], groups, failed: [], warnings: [warning] });
+      this.#write(client, client.inventory);
+    }
   }
 
   broadcast(message: PollerMessage): void {
@@ -123,13 +136,15 @@ export class Clients {
     this.#tickedAt = now();
     const alone = this.#clients.size === 1;
     const time = this.#hostClaims.advance(this.#tickedAt - (alone ? 0 : CLAIM_DELAY_MILLIS));
-    const common = `{"type":"tick","time":${time},"readings":${readings}`;
+    let released: string | undefined;
     for (const client of this.#clients) {
       if (!client.interest) continue;
       const steps = client.claims.steps.splice(0);
       const elsewhere = steps.length > 0 ? `,"elsewhere":${JSON.stringify(steps)}` : '';
       const returned = client.returned ? `,${JSON.stringify(packReturned(client.returned)).slice(1, -1)}` : '';
       client.returned = undefined;
+      if (client.protocol < 2) released ??= JSON.stringify(JSON.parse(readings).map(asReleased));
+      const common = `{"type":"tick","time":${time},"readings":${client.protocol < 2 ? released : readings}`;
       this.#write(client, `${common}${elsewhere}${returned}${client.company}}\n`);
     }
   }
@@ -164,6 +179,7 @@ export class Clients {
     if (this.#clients.size === 0) this.#listener.onEmpty();
     else {
       client.stream.destroy();
+      this.#noteCompany();
       this.#plan();
     }
   }
@@ -176,11 +192,15 @@ export class Clients {
     if (client.allowance.bytes < 0 || !isClientMessage(message)) throw new GarbageError('flood or garbage');
     if (message.type === 'claims' && client.interest) {
       this.#receiveClaims(client, message, time);
+    } else if (message.type === 'pace' && client.interest) {
+      client.pace = message.pace;
+      this.#plan();
     } else if (message.type === 'hello' && message.protocol === PROTOCOL_VERSION && !client.interest) {
-      client.interest = message;
+      client.interest = interestOf(message);
       client.protocol = Math.min(message.speaks ?? PROTOCOL_VERSION, LATEST_PROTOCOL);
       client.claims.countsWaiting = client.protocol > 1;
       this.#sendInventory(client);
+      this.#noteCompany();
       this.#plan();
     } else {
       throw new GarbageError('out of turn');
@@ -248,13 +268,18 @@ export class Clients {
 
   /** Only what somebody wants is read, since a query wakes a sleeping GPU. */
   #plan(): void {
-    this.#noteCompany();
     const plan: Plan = {};
     let intervalMillis = Infinity;
-    for (const { interest, uuids } of this.#clients) {
+    for (const { interest, uuids, pace } of this.#clients) {
       if (!interest) continue;
+      // Without the ring, time that is not polled is lost. Release 0.1.0 also takes a rest for an outage.
+      const needed = interest.sources.includes('power_samples') ? pace : 'raw';
       for (const uuid of uuids) {
-        plan[uuid] = [...new Set([...(plan[uuid] ?? []), ...interest.sources])];
+        const before = plan[uuid];
+        plan[uuid] = {
+          sources: [...new Set([...(before?.sources ?? []), ...interest.sources])],
+          pace: closest([before?.pace, needed]),
+        };
         intervalMillis = Math.min(intervalMillis, interest.pollIntervalMillis);
       }
     }

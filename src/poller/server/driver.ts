@@ -17,6 +17,8 @@ export interface DriverListener {
   onCards(cards: CardState[], libraryPath: string | undefined): void;
   onReadings(json: string): void;
   onFatal(cause: Problem): void;
+  /** Repeated for as long as the driver is slow to start. */
+  onWaiting(warning: Problem): void;
   wantedSources(): EnergySource[];
 }
 
@@ -58,8 +60,12 @@ export class Driver {
     const calls = Atomics.load(this.#calls, 0);
     const stuck = calls % 2 !== 0 && calls === this.#watched.calls;
     this.#watched = { calls, millis: stuck ? this.#watched.millis + HEARTBEAT_MILLIS : 0 };
-    if (this.#watched.millis >= (this.#polling ? HUNG_AFTER_MILLIS : this.#config.patienceMillis)) {
+    const { patienceMillis, startMillis = 0 } = this.#config;
+    const limit = this.#polling ? HUNG_AFTER_MILLIS : Math.max(patienceMillis, calls === 1 ? startMillis : 0);
+    if (this.#watched.millis >= limit) {
       this.#listener.onFatal(problem('driver_hung', "A call into the GPU's driver does not return"));
+    } else if (this.#watched.millis >= HUNG_AFTER_MILLIS && limit === startMillis) {
+      this.#listener.onWaiting(problem('driver_slow', `The driver is slow to start; waiting up to ${limit / 1000} s`));
     }
   }
 

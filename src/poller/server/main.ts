@@ -53,6 +53,7 @@ async function start(): Promise<void> {
     // Claims that are waiting on the streams must be read first, or they would count as late.
     onReadings: (json) => setImmediate(() => clients.tick(json)),
     onFatal: end,
+    onWaiting: (warning) => clients.explainWait(warning),
     wantedSources: () => clients.wantedSources,
   });
   setInterval(() => {

@@ -1,4 +1,4 @@
-import { allKnown, byUuid, type Choice, whole } from '../../backends/naming.ts';
+import { allKnown, byUuid, type Choice, denied, whole } from '../../backends/naming.ts';
 import { visibilityText, visibleCards } from '../../backends/visibility.ts';
 import { type Problem, problem } from '../../model/problems.ts';
 import type { DeviceInfo } from '../../model/reading.ts';
@@ -23,6 +23,13 @@ export function select(cards: readonly CardState[], interest: Interest): Invento
   const read = (card: CardState): DeviceInfo[] =>
     card.devices.filter((device, at) => at === 0 || chosen.some(({ devices }) => devices.includes(device)));
   const faults = touched.flatMap(({ fault }) => fault ?? []);
+  for (const { index, devices } of touched) {
+    if (devices.length > 1 || !devices[0]?.migEnabled) continue;
+    warnings.push(
+      problem('no_mig_instances', `GPU ${index} is in MIG mode and shows no instance, so its spans get no figures`),
+    );
+  }
+  const unopened = touched.filter((card) => card.fault && card.devices.length === 0 && !denied(card));
   const nothingToRead =
     touched.every(({ fault }) => fault) && (touched.length > 0 || !cards.some(({ pending }) => pending));
   const reason = faults[0] ?? cards.find(({ fault }) => fault)?.fault ?? problem('no_devices', noneChosen(interest));
@@ -30,9 +37,15 @@ export function select(cards: readonly CardState[], interest: Interest): Invento
     devices: touched.flatMap(read),
     groups: groups.map((group) => [...new Set(group.flatMap(({ devices }) => devices.map(({ uuid }) => uuid)))]),
     failed: touched.flatMap((card) => (card.fault ? read(card).map(({ uuid }) => uuid) : [])),
+    unopened: unopened.length > 0 ? unopened.map(placeholderOf) : undefined,
     warnings: [...warnings, ...(nothingToRead ? [] : faults), ...touched.flatMap((card) => card.warnings)],
     reason: nothingToRead ? reason : undefined,
   };
+}
+
+/** All that is known of a card that has never opened. */
+function placeholderOf({ index, vendor }: CardState): DeviceInfo {
+  return { index, uuid: `GPU-index-${index}`, name: 'unknown', vendor, averageWindowMillis: 0 };
 }
 
 function noneChosen(interest: Interest): string {

@@ -32,6 +32,8 @@ export type FromThread =
 const GIVE_UP_MILLIS = 2000;
 /** Waking the other thread and every application costs more than a poll, so two polls go together. */
 const SEND_EVERY_MILLIS = 75;
+/** Where the rings are in use, a poll that has not read them settles nothing, and waits for one that has. */
+const SEND_WITHOUT_SAMPLES_MILLIS = 190;
 
 function send(message: FromThread): void {
   parentPort?.postMessage(message);
@@ -46,21 +48,25 @@ function run({ options, calls, mail }: ThreadData, port: MessagePort): void {
   let pollAt = Infinity;
   let unsent: Reading[] = [];
   let sentAt = 0;
+  let polledAt = 0;
+  const nextPoll = (): number => nextPollTime(hostCards.readers, polledAt, intervalMillis, Math.random);
 
   const poll = (): void => {
     hostCards.openDue();
-    const startedAt = now();
-    unsent.push(...hostCards.poll(plan));
+    polledAt = now();
+    unsent.push(...hostCards.poll(plan, intervalMillis));
     const cards = hostCards.takeChanges();
     if (cards) send({ type: 'cards', cards });
-    if (unsent.length > 0 && (startedAt - sentAt >= SEND_EVERY_MILLIS || unsent[0]?.warmingUp)) {
+    const settles = unsent.some(({ samples, timing }) => samples || !timing.power_samples || timing.counter);
+    const due = polledAt - sentAt >= (settles ? SEND_EVERY_MILLIS : SEND_WITHOUT_SAMPLES_MILLIS);
+    if (unsent.length > 0 && (due || unsent.some(({ warmingUp, resting }) => warmingUp || resting))) {
       send(JSON.stringify(unsent));
       unsent = [];
-      sentAt = startedAt;
+      sentAt = polledAt;
     }
     const fault = hostCards.commonFault(GIVE_UP_MILLIS);
     if (fault) send({ type: 'fatal', problem: fault });
-    pollAt = Math.max(now() + 1, nextPollTime(hostCards.readers, startedAt, intervalMillis, Math.random));
+    pollAt = Math.max(now() + 1, nextPoll());
   };
 
   // A plain wait costs less than an event loop's timers, and keeps time more finely.
@@ -74,6 +80,8 @@ function run({ options, calls, mail }: ThreadData, port: MessagePort): void {
     } else if (message) {
       if (Object.keys(plan).length === 0 && pollAt < Infinity) pollAt = 0;
       ({ plan, intervalMillis } = message);
+      hostCards.follow(plan);
+      if (pollAt < Infinity) pollAt = Math.min(pollAt, nextPoll());
     } else if (Atomics.wait(mail, 0, delivered, Math.max(0, pollAt - now())) === 'timed-out') {
       poll();
     }

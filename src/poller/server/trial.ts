@@ -1,7 +1,7 @@
 import { type Problem, problem, problemOf } from '../../model/problems.ts';
 import type { EnergySource } from '../../model/reading.ts';
 import { launchPoller } from '../protocol/launch.ts';
-import { encode, type PollerConfig, type PollerMessage, PROTOCOL_VERSION, readMessages } from '../protocol/messages.ts';
+import { encode, helloOf, type PollerConfig, type PollerMessage, readMessages } from '../protocol/messages.ts';
 
 const READINGS = 8;
 /** The driver is awake by now, since this process holds it open. */
@@ -17,7 +17,7 @@ export function tryCard(
   sources: readonly EnergySource[],
 ): Promise<Problem | undefined> {
   return new Promise<Problem | undefined>((resolve) => {
-    const { socketPath, lockPath, hostSocketMode, careful, ...backendOptions } = config;
+    const { socketPath, lockPath, hostSocketMode, careful, startMillis, ...backendOptions } = config;
     const { child, stream } = launchPoller({ ...backendOptions, onlyIndex: index, patienceMillis: PATIENCE_MILLIS });
     const finish = (fault?: Problem): void => {
       stream.destroy();
@@ -37,15 +37,6 @@ export function tryCard(
     };
     readMessages(stream, 2 ** 20, (message) => receive(message as PollerMessage), crashed);
     stream.on('error', crashed).on('close', crashed);
-    stream.write(
-      encode({
-        type: 'hello',
-        protocol: PROTOCOL_VERSION,
-        devices: [index],
-        serverDevices: [],
-        pollIntervalMillis: 50,
-        sources,
-      }),
-    );
+    stream.write(encode(helloOf({ devices: [index], serverDevices: [], pollIntervalMillis: 50, sources })));
   }).catch((error) => problemOf(error, 'poller_spawn_failed'));
 }

@@ -1,0 +1,36 @@
+import { closest, type Pace } from '../model/reading.ts';
+
+/** The next span is often close behind, and is better measured if the poller has not gone to rest in between. */
+export const LINGER_MILLIS = 1000;
+
+/** How closely this process needs its GPUs watched. Tells `send` whenever that changes. */
+export class Demand {
+  readonly #send: (pace: Pace) => void;
+  /** Those who need a pace for as long as they are there. */
+  readonly #standing = new Map<unknown, Pace>();
+  #least: Pace = 'resting';
+  #workedAt = -Infinity;
+  #pace: Pace | undefined;
+
+  constructor(send: (pace: Pace) => void) {
+    this.#send = send;
+  }
+
+  /** `who` needs `pace` from now on, or with `undefined` no longer does. */
+  stand(who: unknown, pace: Pace | undefined, time: number): void {
+    if (this.#standing.get(who) === pace) return;
+    if (pace) this.#standing.set(who, pace);
+    else this.#standing.delete(who);
+    this.#least = closest([...this.#standing.values()]);
+    this.update(time, false);
+  }
+
+  /** @param working a claim is open, or a request waits for readings. */
+  update(time: number, working: boolean): void {
+    if (working) this.#workedAt = time;
+    const pace = this.#least === 'resting' && time - this.#workedAt <= LINGER_MILLIS ? 'claimed' : this.#least;
+    if (pace === this.#pace) return;
+    this.#pace = pace;
+    this.#send(pace);
+  }
+}
