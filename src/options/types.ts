@@ -27,7 +27,7 @@ export interface GpuOptions {
   deviceMetrics?: boolean;
   /** Keys, such as `tenant.id`, copied from the span or its nearest local ancestor to `gpu.inference.*`. */
   metricAttributes?: readonly string[];
-  /** Default: 50. */
+  /** If given, it holds with no span open too. Default: 50 to 100 while spans are open, and up to 1000 while none is. */
   pollIntervalMillis?: number;
   /** With a source named, the others are never read. Default: `'auto'`. */
   energySource?: 'auto' | EnergySource;

@@ -23,7 +23,7 @@ async function heard(openedAt: number, lines: unknown[], onTick = () => {}) {
   const stream = Object.assign(new Duplex({ read() {}, write: (_text, _encoding, done) => done() }), { unref() {} });
   new Connection(
     { stream, openedAt },
-    {},
+    { sources: [] },
     {
       onWelcome: () => told.push('welcome'),
       onTick,
