@@ -32,7 +32,7 @@ test('the text names a counter that disagrees with power, on the card that has i
   const { stdout } = await cli(host, ['doctor', '--seconds', '2']);
   const [, first, second] = stdout.split(/^GPU \d: /m);
   expect(first).toMatch(
-    /energy counter +yes +[\d.]+ ms +[\d.]+ ms\n.*counter agrees with power.*from the energy counter/s,
+    /energy counter +yes +[\d.]+ ms +[\d.]+ ms .*counter agrees with power.*from the energy counter/s,
   );
   expect(second).toMatch(/counter disagrees with power.*from instant power/s);
   expect(second).toMatch(/^counter_dropped: The energy counter of GPU 1 /m);
