@@ -18,10 +18,12 @@ x-telemetry: &telemetry
   OTEL_METRIC_EXPORT_INTERVAL: "10000"
   # Each container has a host name of its own, and the alerts match requests to GPUs by host.
   OTEL_RESOURCE_ATTRIBUTES: host.name=${GPU_HOST:-local},experiment.name=${EXPERIMENT:-baseline}
+  # Applications price their calls and serve prices the rest, so the bill adds up only if they agree.
+  OTEL_INSTRUMENTATION_GPU_PRICE_PER_KWH: ${PRICE_PER_KWH:-0.25}
+  OTEL_INSTRUMENTATION_GPU_PRICE_PER_GPU_HOUR: ${PRICE_PER_GPU_HOUR:-0}
 
 x-example: &example
   OTEL_INSTRUMENTATION_GPU_METRIC_ATTRIBUTES: tenant.id
-  OTEL_INSTRUMENTATION_GPU_PRICE_PER_KWH: ${PRICE_PER_KWH:-0.25}
 
 services:
   collector:

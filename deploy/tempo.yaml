@@ -16,6 +16,11 @@ storage:
     local:
       path: /var/tempo/blocks
 
+query_frontend:
+  metrics:
+    # As long as a search may span. At the default, a dashboard's range of over 3 h is refused.
+    max_duration: 168h
+
 # TraceQL metrics, which sum energy by stage, need the local-blocks processor.
 metrics_generator:
   storage:

@@ -30,11 +30,13 @@ async function callOllama(path, body) {
   return text;
 }
 
-/** Resolves with the number of output tokens. */
+/** Resolves with the numbers of input and output tokens. */
 async function generate(model, tokens) {
-  if (!ollama) return sleep(tokens * 6 * (1 + models.indexOf(model)), tokens);
-  const request = { model, prompt: 'What is a joule?', stream: false, options: { num_predict: tokens } };
-  return JSON.parse(await callOllama('/api/generate', request)).eval_count;
+  if (!ollama) return sleep(tokens * 6 * (1 + models.indexOf(model)), [20, tokens]);
+  // Streamed, so that the first token shows where prefill ends.
+  const request = { model, prompt: 'What is a joule?', options: { num_predict: tokens } };
+  const last = JSON.parse((await callOllama('/api/generate', request)).trim().split('\n').at(-1));
+  return [last.prompt_eval_count, last.eval_count];
 }
 
 function answer(tenant, model) {
@@ -46,7 +48,8 @@ function answer(tenant, model) {
   return inSpan('answer', { kind: SpanKind.SERVER, attributes: { 'tenant.id': tenant } }, async () => {
     await inSpan('retrieve', {}, () => sleep(100));
     await inSpan('generate', { attributes }, async (span) => {
-      span.setAttribute('gen_ai.usage.output_tokens', await generate(model, 50 + Math.round(Math.random() * 50)));
+      const [input, output] = await generate(model, 50 + Math.round(Math.random() * 50));
+      span.setAttributes({ 'gen_ai.usage.input_tokens': input, 'gen_ai.usage.output_tokens': output });
     });
   });
 }

@@ -167,9 +167,24 @@ function pipeline() {
     `sum by (gen_ai_operation_name, gen_ai_request_model) (${rate(of(metric))})`,
     '{{gen_ai_operation_name}} {{gen_ai_request_model}}',
   ];
-  // In TraceQL a missing attribute matches no pattern, so "All" needs a test of its own.
-  const experiment = `("\${experiment:pipe}" = ".*" || resource.experiment.name =~ "\${experiment:pipe}")`;
+  // In TraceQL a missing attribute matches no pattern, so "All" needs a test of its own. That comes second, since
+  // Tempo overlooks an || that has a constant on its left.
+  const experiment = `(resource.experiment.name =~ "\${experiment:pipe}" || "\${experiment:pipe}" = ".*")`;
   const spans = (condition: string) => `{ resource.service.name = "$service" && ${experiment} && ${condition} }`;
+  const joulesEachMinute = (title: string, attribute: string, by: string) =>
+    emptyGraph(title, 'joule')
+      .datasource(TEMPO)
+      .withTarget(
+        traceql(`${spans(`span.${attribute} != nil`)} | sum_over_time(span.${attribute}) by (${by})`)
+          .metricsQueryType(tempo.MetricsQueryType.Range)
+          .step('1m'),
+      );
+  const phase = (name: string, when: string) =>
+    joulesEachMinute(
+      `Energy of ${name}, each minute`,
+      `gpu.energy.${name}_joules`,
+      'span.gen_ai.request.model',
+    ).description(`${when} the first token, by model. From sampled calls whose first token was seen, as in a stream.`);
   const total = 'gpu.energy.subtree_joules';
   const costliest = new table.PanelBuilder()
     .title('Costliest traces')
@@ -178,7 +193,8 @@ function pipeline() {
     .height(12)
     .datasource(TEMPO)
     .withTarget(
-      traceql(`${spans(`span.${total} > $joules`)} | select(span.gpu.cost.subtree_amount, span.tenant.id)`)
+      // Tempo compares a bare attribute only where it has the literal's type, and whole numbers are exported as ints.
+      traceql(`${spans(`span.${total} + 0 > $joules`)} | select(span.gpu.cost.subtree_amount, span.tenant.id)`)
         .tableType(tempo.SearchTableType.Spans)
         .limit(100),
     )
@@ -200,18 +216,17 @@ function pipeline() {
       ]),
     )
     .withPanel(
-      emptyGraph('Energy by stage, each minute', 'joule')
-        .description('From sampled spans only.')
-        .datasource(TEMPO)
-        .withTarget(
-          traceql(`${spans('span.gpu.energy.joules > 0')} | sum_over_time(span.gpu.energy.joules) by (name)`)
-            .metricsQueryType(tempo.MetricsQueryType.Range)
-            .step('1m'),
-        ),
+      joulesEachMinute('Energy by stage, each minute', 'gpu.energy.joules', 'name').description(
+        'From sampled spans only.',
+      ),
     )
     .withPanel(graph('Power by model call', 'watt', call('gpu_inference_energy_joules_sum')))
-    .withPanel(graph('Tokens a second', 'short', call('gpu_inference_output_tokens_total')))
+    .withPanel(graph('GPU time by model call', 'percentunit', call('gpu_inference_time_seconds_total')))
     .withPanel(graph('Calls running or queued', 'short', [`sum(${of('gpu_inference_active')})`, 'calls']))
+    .withPanel(phase('prefill', 'Up to').span(12))
+    .withPanel(phase('decode', 'After').span(12))
+    .withPanel(graph('Prefill: input tokens a second', 'short', call('gpu_inference_input_tokens_total')).span(12))
+    .withPanel(graph('Decode: output tokens a second', 'short', call('gpu_inference_output_tokens_total')).span(12))
     .withPanel(costliest);
 }
 
@@ -254,9 +269,58 @@ function models() {
   return result;
 }
 
+function bill() {
+  const of = (metric: string, more = '') => `${metric}{host_name=~"$host"${more}}`;
+  // Unlike increase(), this does not extrapolate, and counts the calls before a series' first sample.
+  const growth = (series: string) => {
+    const last = `last_over_time(${series}[$__range])`;
+    return `${last} - (last_over_time(${series}[1d] offset $__range) or 0 * ${last})`;
+  };
+  const named = (name: string, series: string) => `label_replace(${series}, "tenant_id", "${name}", "tenant_id", "")`;
+  const tenants = (over: typeof rate, metric: string) =>
+    named('(no tenant)', `sum by (tenant_id) (${over(of(`gpu_inference_${metric}`))})`);
+  // Each run of serve reports its own stretch of time, whereas applications report the same one.
+  const cards = (over: typeof rate, metric: string) =>
+    `sum(sum by (hw_id) (${over(of(metric, ', job="otel-gpu"'))}) or max by (hw_id) (${over(of(metric))}))`;
+  const withRest = (over: typeof rate, metric: string, rest: string) =>
+    `${tenants(over, metric)} or ${named('(unattributed)', cards(over, rest))}`;
+  const cost = (over: typeof rate) => withRest(over, 'cost_total', 'gpu_cost_unattributed_total');
+  const joules = withRest(growth, 'energy_joules_sum', 'gpu_energy_unattributed_joules_total');
+  const byTenant = (title: string, unit: string, expr: string) => bars(title, unit, [expr, '{{tenant_id}}']);
+
+  return board('gpu-bill', 'GPU bill')
+    .withVariable(pickAny('host', 'hw_status', 'host_name'))
+    .withPanel(
+      byTenant('Bill', 'none', cost(growth))
+        .description('Unattributed is idle time and other programs. It needs otel-gpu serve to have the same prices.')
+        .span(12),
+    )
+    .withPanel(
+      bars('Total', 'none', [`sum(${cost(growth)})`, 'tenants and unattributed']).description(
+        "The cards' hours and kilowatt-hours at their prices.",
+      ),
+    )
+    .withPanel(
+      bars('Energy accounted for', 'percentunit', [
+        `sum(${joules}) / ${cards(growth, 'hw_energy_joules_total')}`,
+        "of the cards' own count",
+      ]).description('Well under 100 %: an application does not export its metrics, or has long calls still open.'),
+    )
+    .withPanel(
+      graph('Cost an hour', 'none', [`3600 * (${cost(rate)})`, '{{tenant_id}}'])
+        .stacking(new common.StackingConfigBuilder().mode(common.StackingMode.Normal))
+        .fillOpacity(60)
+        .span(24),
+    )
+    .withPanel(byTenant('Kilowatt-hours', 'kwatth', `(${joules}) / 3.6e6`))
+    .withPanel(byTenant('GPU time', 's', tenants(growth, 'time_seconds_total')))
+    .withPanel(byTenant('Input tokens', 'short', tenants(growth, 'input_tokens_total')))
+    .withPanel(byTenant('Output tokens', 'short', tenants(growth, 'output_tokens_total')));
+}
+
 /** The text of each file in dashboards/, by its name. */
 export const DASHBOARDS = Object.fromEntries(
-  Object.entries({ overview, pipeline, models }).map(([name, make]) => {
+  Object.entries({ overview, pipeline, models, bill }).map(([name, make]) => {
     const built = make().build();
     const panels = built.panels?.map((panel, at) => ({ ...panel, id: at + 1 }));
     return [`${name}.json`, `${JSON.stringify({ ...built, panels }, null, 2)}\n`];

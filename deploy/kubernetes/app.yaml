@@ -23,6 +23,9 @@ spec:
         - name: app
           image: registry.example.com/otel-gpu:0.1.0
           command: [node, main.mjs]
+          envFrom:
+            # OTEL_INSTRUMENTATION_GPU_PRICE_PER_KWH and _PRICE_PER_GPU_HOUR, which the DaemonSet reads too.
+            - configMapRef: { name: otel-gpu-prices, optional: true }
           env:
             - name: NODE_NAME
               valueFrom:
@@ -32,6 +35,7 @@ spec:
             - { name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://otel-collector:4318" }
             - { name: OTEL_INSTRUMENTATION_GPU_SOCKET_PATH, value: /run/otel-gpu/poller.sock }
             - { name: OTEL_INSTRUMENTATION_GPU_DEVICE_METRICS, value: "false" }
+            - { name: OTEL_INSTRUMENTATION_GPU_METRIC_ATTRIBUTES, value: tenant.id }
             # The socket shows all of the node's cards. If other pods use some, set OTEL_INSTRUMENTATION_GPU_DEVICES.
             - { name: OLLAMA_URL, value: "http://127.0.0.1:11434" }
             - { name: MODELS, value: "qwen3:0.6b" }

@@ -12,10 +12,12 @@ spec:
       labels:
         app.kubernetes.io/name: otel-gpu
     spec:
-      # NVIDIA's GPU Operator provides this class and this label.
+      # NVIDIA's GPU Operator provides this class and this label. It flips the label to clear the node for a driver
+      # upgrade or a new MIG layout, which serve would block by keeping NVML open. Before Operator 26.7, select on
+      # nvidia.com/gpu.deploy.dcgm-exporter.
       runtimeClassName: nvidia
       nodeSelector:
-        nvidia.com/gpu.present: "true"
+        nvidia.com/gpu.deploy.client: "true"
       tolerations:
         - { key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }
       automountServiceAccountToken: false
@@ -29,10 +31,15 @@ spec:
           # Built from deploy/Dockerfile.
           image: registry.example.com/otel-gpu:0.1.0
           command: [otel-gpu, serve, --host, 0.0.0.0, --socket, /run/otel-gpu/poller.sock]
+          envFrom:
+            # The same prices as the applications have, for gpu.cost.unattributed.
+            - configMapRef: { name: otel-gpu-prices, optional: true }
           env:
             # Shows every card to NVML. A request for nvidia.com/gpu would take one away from the workloads.
             - { name: NVIDIA_VISIBLE_DEVICES, value: all }
             - { name: NVIDIA_DRIVER_CAPABILITIES, value: utility }
+            # For MIG, add this and SYS_ADMIN below together: the variable alone stops the container from starting.
+            # - { name: NVIDIA_MIG_MONITOR_DEVICES, value: all }
             - name: NODE_NAME
               valueFrom:
                 fieldRef: { fieldPath: spec.nodeName }
@@ -50,7 +57,9 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
+            capabilities:
+              drop: [ALL]
+              # add: [SYS_ADMIN]
           volumeMounts:
             - { name: socket, mountPath: /run/otel-gpu }
       volumes:

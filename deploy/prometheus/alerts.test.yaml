@@ -139,7 +139,7 @@ tests:
           - exp_labels: { severity: warning, host_name: a, hw_name: gpu0, hw_id: GPU-0 }
             exp_annotations: { summary: "The power reading of gpu0 on a no longer changes." }
 
-  - name: uncorrected errors alert at once, until the card is reset
+  - name: a degraded card alerts at once, until it is reset
     input_series:
       - series: 'hw_status{job="app", instance="1", host_name="a", hw_name="gpu0", hw_id="GPU-0", hw_state="degraded"}'
         values: 0 0 1 1 0 0
@@ -149,7 +149,8 @@ tests:
         alertname: GpuUncorrectedErrors
         exp_alerts:
           - exp_labels: { severity: critical, host_name: a, hw_name: gpu0, hw_id: GPU-0 }
-            exp_annotations: { summary: "gpu0 on a has uncorrected ECC errors." }
+            exp_annotations:
+              summary: "gpu0 on a needs a reset: its driver advises one, or it has uncorrected ECC errors. Stop its work, then run nvidia-smi --gpu-reset or reboot."
       - { eval_time: 5m, alertname: GpuUncorrectedErrors, exp_alerts: [] }
 
   - name: a lost card alerts, and the cards of a poller that is down do not
@@ -191,6 +192,41 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, host_name: a, hw_name: gpu1, hw_id: GPU-1 }
             exp_annotations: { summary: "gpu1 on a cannot be read. Look for an Xid in dmesg." }
+
+  - name: a card that serve restarts without a handle for alerts once, and no longer when it is back under its UUID
+    input_series:
+      - series: 'hw_status{job="otel-gpu", instance="1", host_name="a", hw_name="gpu1", hw_id="GPU-1", hw_state="failed"}'
+        values: 0 0 stale
+      - series: 'gpu_poller_up{job="otel-gpu", instance="1", host_name="a"}'
+        values: 1 1 stale
+      - series: 'hw_status{job="otel-gpu", instance="2", host_name="a", hw_name="gpu1", hw_id="unopened-1", hw_state="failed"}'
+        values: _ _ 1x4 stale
+      - series: 'hw_status{job="otel-gpu", instance="2", host_name="a", hw_name="gpu1", hw_id="GPU-1", hw_state="failed"}'
+        values: _x7 0x5
+      - series: 'gpu_poller_up{job="otel-gpu", instance="2", host_name="a"}'
+        values: _ _ 1x10
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: GpuLost
+        exp_alerts:
+          - exp_labels: { severity: critical, host_name: a, hw_name: gpu1, hw_id: unopened-1 }
+            exp_annotations: { summary: "gpu1 on a cannot be read. Look for an Xid in dmesg." }
+      - { eval_time: 11m, alertname: GpuLost, exp_alerts: [] }
+
+  - name: MIG instances that a new partition destroys do not alert
+    input_series:
+      - series: 'hw_status{job="otel-gpu", instance="1", host_name="a", hw_name="gpu0", hw_id="GPU-0", hw_state="failed"}'
+        values: 0x10
+      - series: 'hw_status{job="otel-gpu", instance="1", host_name="a", hw_name="gpu0-mig0", hw_id="MIG-0", hw_parent="GPU-0", hw_state="failed"}'
+        values: 0 0 1x8
+      - series: 'hw_status{job="otel-gpu", instance="1", host_name="a", hw_name="gpu0-mig1", hw_id="MIG-1", hw_parent="GPU-0", hw_state="failed"}'
+        values: 0 0 stale
+      - series: 'hw_status{job="otel-gpu", instance="1", host_name="a", hw_name="gpu0-mig2", hw_id="MIG-2", hw_parent="GPU-0", hw_state="failed"}'
+        values: _ _ 0x8
+      - series: 'gpu_poller_up{job="otel-gpu", instance="1", host_name="a"}'
+        values: 1x10
+    alert_rule_test:
+      - { eval_time: 6m, alertname: GpuLost, exp_alerts: [] }
 
   - name: a poller that is down or a silent serve alerts, and a restart or an ended application does not
     input_series:

@@ -65,21 +65,25 @@ groups:
           summary: "The power reading of {{ $labels.hw_name }} on {{ $labels.host_name }} no longer changes."
 
       - alert: GpuUncorrectedErrors
-        # Unlike an increase of hw_errors_total, this sees errors from before the process started, and holds until a reset.
+        # Any fault that only a reset clears. Unlike an increase of hw_errors_total, this sees those from before the
+        # process started.
         expr: max by (host_name, hw_name, hw_id) (hw_status{hw_state="degraded"}) == 1
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.hw_name }} on {{ $labels.host_name }} has uncorrected ECC errors."
+          summary: "{{ $labels.hw_name }} on {{ $labels.host_name }} needs a reset: its driver advises one, or it has uncorrected ECC errors. Stop its work, then run nvidia-smi --gpu-reset or reboot."
 
       - alert: GpuLost
-        # No running poller can read the card, or otel-gpu serve has restarted and no longer finds it. A process whose
-        # every card is lost raises GpuPollerDown instead.
+        # No running poller can open or read the card, or otel-gpu serve has restarted and no longer finds it. A process
+        # whose every card is lost raises GpuPollerDown instead. Two things vanish with no fault: MIG instances, which
+        # have a parent, and the provisional hw_id of a card that could not be opened, which was never anything but failed.
         expr: |
           min by (host_name, hw_name, hw_id) (
-            hw_status{hw_state="failed"} and on (job, instance) gpu_poller_up == 1
+            hw_status{hw_state="failed", hw_parent=""} and on (job, instance) gpu_poller_up == 1
           ) == 1
-          or
-          group by (host_name, hw_name, hw_id) (last_over_time(hw_status{job="otel-gpu"}[1h]))
+          or on (host_name, hw_name)
+          group by (host_name, hw_name, hw_id) (
+            min_over_time(hw_status{job="otel-gpu", hw_state="failed", hw_parent=""}[1h]) == 0
+          )
           unless on (hw_id) hw_status
           and on (host_name) gpu_poller_up{job="otel-gpu"} == 1
         for: 2m

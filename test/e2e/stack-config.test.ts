@@ -24,6 +24,17 @@ test('the dashboards use only the provisioned data sources', () => {
   );
 });
 
+// Tempo cannot be run here. It reads only the column of a literal's type, and whole numbers are exported as ints.
+test('no TraceQL filter misses the whole or the fractional values of an attribute', () => {
+  const text = [...Object.values(DASHBOARDS), readFileSync(join(ROOT, 'docs/recipes.md'), 'utf8')].join('\n');
+  expect(text.match(/span\.gpu\.[\w.]+ [<>]=? \S+/g)).toEqual([
+    // sum() skips values of another type than its first, so the zeros have to be kept out.
+    'span.gpu.energy.joules > 0',
+    // Always whole.
+    'span.gpu.memory.min_free_bytes < 500000000',
+  ]);
+});
+
 test("promtool accepts Prometheus's configuration, and every alert passes a unit test", async ({ backends }) => {
   const promtool = (...args: string[]) => run(backends.program('promtool'), args, join(DEPLOY, 'prometheus'));
   expect((await promtool('check', 'config', 'prometheus.yaml')).stdout).toContain('8 rules found');
@@ -55,6 +66,9 @@ test('Compose accepts the stack: pinned images, loopback ports, and no GPU unles
   const { app, 'otel-gpu': serve } = services;
   expect(app.deploy).toBeUndefined();
   expect(app.volumes).toEqual(serve.volumes);
+  const pricesOf = ({ environment }) => Object.entries(environment).filter(([name]) => name.includes('PRICE'));
+  expect(pricesOf(serve)).toHaveLength(2);
+  expect(pricesOf(app)).toEqual(pricesOf(serve));
   expect(app.environment.OTEL_INSTRUMENTATION_GPU_SOCKET_PATH).toBe(`${serve.volumes[0].target}/poller.sock`);
   expect(serve.command.at(-1)).toBe(app.environment.OTEL_INSTRUMENTATION_GPU_SOCKET_PATH);
 });

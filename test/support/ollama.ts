@@ -13,6 +13,6 @@ export function startOllama(host: Host) {
     await sleep(millis);
     host.load(0, { card, source });
     reply.setHeader('content-type', 'application/json');
-    reply.end(JSON.stringify({ model, response: 'Hello.', done: true, eval_count: 100 }));
+    reply.end(JSON.stringify({ model, response: 'Hello.', done: true, prompt_eval_count: 20, eval_count: 100 }));
   });
 }
