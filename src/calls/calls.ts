@@ -5,7 +5,7 @@ import { type Activity, type Book, Nesting } from './nesting.ts';
 import { RollUp } from './roll-up.ts';
 import type { Rules } from './rules.ts';
 import { Selector } from './selector.ts';
-import type { SpanRecord } from './span.ts';
+import type { Served, SpanRecord } from './span.ts';
 import { SpanNode, Work } from './span-node.ts';
 
 /** Spans beyond this many in one poll are looked at again only when they end. */
@@ -119,6 +119,11 @@ export class Calls {
       return;
     }
 
+    if (span.served) {
+      if (!work.claim) this.#claimServed(node, work, span.served);
+      return;
+    }
+
     const activity = this.#selector.activityOf(node, work, ending);
     if (work.claim) this.#nesting.update(work.claim, time, activity);
     else if (work.measured || (activity.state !== 'paused' && !ending)) this.#claim(node, work, activity);
@@ -141,6 +146,17 @@ export class Calls {
       if (above.end === undefined) this.#review(above, above.start, false);
     }
     this.#rollUp.open(node, work, activity);
+  }
+
+  /** Its phases are known in advance. */
+  #claimServed(node: SpanNode, work: Work, { server, group = 0, runsFrom, prefill }: Served): void {
+    work.local = work.measured = true;
+    this.#claim(node, work, { state: 'queued', group });
+    if (!work.claim) return;
+    const weight = this.#rules.allocation === 'time' ? undefined : prefill?.weight;
+    this.#nesting.update(work.claim, runsFrom, { state: 'in_flight', group, server, weight });
+    if (prefill) this.#nesting.update(work.claim, prefill.until, { state: 'in_flight', group, server });
+    work.claim.claim.firstTokenAt = prefill?.until;
   }
 
   /** A call that was presumed to wait has answered, so its server runs at least it and those before it at once. */

@@ -49,6 +49,21 @@ const OUTPUT_TOKEN_KEYS = [
   'ai.usage.completionTokens',
   'llm.token_count.completion',
 ];
+const CACHED_TOKEN_KEYS = [
+  'gen_ai.usage.cache_read.input_tokens',
+  'gen_ai.usage.cache_read_input_tokens',
+  'gen_ai.usage.cached_tokens',
+  'ai.usage.cachedInputTokens',
+  'ai.usage.inputTokenDetails.cacheReadTokens',
+  'llm.token_count.prompt_details.cache_read',
+];
+/** Each with the milliseconds in its unit. */
+const FIRST_TOKEN_KEYS: readonly [string, number][] = [
+  ['gen_ai.response.time_to_first_chunk', 1000],
+  ['gen_ai.client.operation.time_to_first_chunk', 1000],
+  ['ai.response.msToFirstChunk', 1],
+  ['ai.stream.msToFirstChunk', 1],
+];
 
 function firstText(attributes: Attributes, keys: readonly string[]): string | undefined {
   for (const key of keys) {
@@ -118,6 +133,20 @@ export function inputTokensOf(attributes: Attributes): number | undefined {
 
 export function outputTokensOf(attributes: Attributes): number | undefined {
   return firstCount(attributes, OUTPUT_TOKEN_KEYS);
+}
+
+/** The part of the input that the server did not have to read again. */
+export function cachedTokensOf(attributes: Attributes): number | undefined {
+  return firstCount(attributes, CACHED_TOKEN_KEYS);
+}
+
+/** From the span's start, where it reports that. */
+export function firstTokenMillisOf(attributes: Attributes): number | undefined {
+  for (const [key, millis] of FIRST_TOKEN_KEYS) {
+    const value = attributes[key];
+    if (typeof value === 'number' && value > 0 && value < Infinity) return value * millis;
+  }
+  return undefined;
 }
 
 export function httpFailed(attributes: Attributes): boolean {

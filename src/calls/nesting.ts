@@ -28,11 +28,12 @@ export interface Activity extends Omit<Terms, 'rank'> {
   /**
    * - `working`: it is taken to be using the GPU.
    * - `in_flight`: a request of its own to a local server is open.
+   * - `queued`: its server says that it is waiting.
    * - `paused`: its requests have ended, or it runs elsewhere.
    * - `tentative`: where it runs is not known yet.
    * - `background`: it is no GPU work, but a profile wants to know what the GPU drew meanwhile.
    */
-  state: 'working' | 'in_flight' | 'paused' | 'tentative' | 'background';
+  state: 'working' | 'in_flight' | 'queued' | 'paused' | 'tentative' | 'background';
   /** It was still open when the request that it belongs to ended. */
   orphaned?: boolean;
 }
@@ -80,7 +81,8 @@ export class NestedClaim {
   }
 }
 
-const isBusy = ({ state }: Activity): number => Number(state === 'working' || state === 'in_flight');
+const isBusy = ({ state }: Activity): number =>
+  Number(state === 'working' || state === 'in_flight' || state === 'queued');
 const isBackground = ({ state }: Activity): number => Number(state === 'background');
 
 /** Turns what spans do into the ledger's terms: a span gives way to those inside it, and to others if it may have leaked. */
@@ -270,7 +272,7 @@ function termsOf({ activity, busyBelow, backgroundBelow, doubt }: Moment): Terms
   if (state === 'tentative') return { rank: TENTATIVE, group };
   if (state === 'background') return backgroundBelow > 0 ? undefined : { rank: YIELDING, group };
   const leaked = doubt === 'ancient' || (state === 'working' && (orphaned || doubt === 'old'));
-  if (leaked) return { rank: YIELDING, group };
+  if (leaked || state === 'queued') return { rank: YIELDING, group };
   if (state === 'working' && doubt === 'quiet') return { rank: YIELDING, group, queue: queue && quietQueue(queue) };
   return { rank: RUNNING, group, server, weight, queue };
 }

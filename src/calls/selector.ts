@@ -38,7 +38,8 @@ export class Selector {
   }
 
   /** @param covered it is a POST whose work another span already claims. */
-  kindOf({ name, kind, attributes }: SpanRecord, covered: boolean): WorkKind | undefined {
+  kindOf({ name, kind, attributes, served }: SpanRecord, covered: boolean): WorkKind | undefined {
+    if (served) return 'served';
     if (this.#spans !== 'inference') {
       if (!this.#chosen({ name, kind, attributes })) return undefined;
       if (modelOperation(attributes)) return 'model';

@@ -9,9 +9,10 @@ import type { Attributes, SpanRecord } from './span.ts';
  * - `marked`: said to be GPU work, by `withGpuSpan`, its name or the `spans` option.
  * - `model`: a call to a model, which may run anywhere.
  * - `request`: a POST to an inference path, with no such span above it.
+ * - `served`: a request as its server on this machine reports it.
  * - `stage`: any other span of a profile.
  */
-export type WorkKind = 'marked' | 'model' | 'request' | 'stage';
+export type WorkKind = 'marked' | 'model' | 'request' | 'served' | 'stage';
 
 /** The state of a span that is, or may turn out to be, GPU work. */
 export class Work {
