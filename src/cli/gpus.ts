@@ -9,12 +9,20 @@ import { choosePoller, type PollerChoice } from '../poller/client/poller-choice.
 import type { GpuFlags } from './arguments.ts';
 import { say } from './failure.ts';
 
-/** A remedy names the library's options, which are flags here. */
+/** A remedy names the library's options, which are flags or variables here. */
+const FOR_COMMANDS = {
+  'set libraryPath': 'give --library',
+  'try simulate': 'try --simulate',
+  'the devices option': '--devices',
+  "energySource: 'average_power'": 'OTEL_INSTRUMENTATION_GPU_ENERGY_SOURCE=average_power',
+  energySource: 'OTEL_INSTRUMENTATION_GPU_ENERGY_SOURCE',
+  socketPath: 'OTEL_INSTRUMENTATION_GPU_SOCKET_PATH',
+  sysfsPath: 'OTEL_INSTRUMENTATION_GPU_SYSFS_PATH',
+};
+
 export function withFlags({ code, message }: Problem): Problem {
-  return {
-    code,
-    message: message.replace('set libraryPath', 'give --library').replace('try simulate', 'try --simulate'),
-  };
+  const reworded = Object.entries(FOR_COMMANDS).reduce((text, [option, flag]) => text.replace(option, flag), message);
+  return { code, message: reworded };
 }
 
 /** Makes an engine from the flags and, as in an application, the OTEL_INSTRUMENTATION_GPU_* variables. */

@@ -45,7 +45,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     throw new Failure('a simulated GPU is never shared: drop --socket, and set simulate in the application');
 
   const metrics = startExports(engine, settings);
-  const server = createServer(routes(engine, metrics.prometheus, new LiveFeed(engine, settings.simulate)));
+  const server = createServer(routes(engine, metrics.prometheus, new LiveFeed(engine, settings)));
   await once(server.listen(flags.port, flags.host), 'listening').catch((error) => {
     throw new Failure(`cannot listen on ${flags.host}:${flags.port}: ${causeOf(error)}`);
   });

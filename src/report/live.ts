@@ -24,6 +24,8 @@ export interface LiveGpu extends Device {
   memoryTotalBytes?: number;
   powerLimitWatts?: number;
   throttleReasons: string[];
+  /** The time of its last reading, however old. */
+  readAt?: number;
   /** Those after `since`, oldest first. */
   samples: LiveSample[];
 }
@@ -34,5 +36,9 @@ export interface Live {
   reason?: Problem;
   warnings: Problem[];
   simulated: boolean;
+  /** The host's time now, as in a sample. */
+  time: number;
+  /** Samples further apart than this say nothing of the time between them. */
+  gapMillis: number;
   gpus: LiveGpu[];
 }

@@ -4,8 +4,8 @@ import { pathToFileURL } from 'node:url';
 import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
 import type { Host } from '../support/host.ts';
-import { expect, HOPPER, test, until } from '../support/index.ts';
-import { launchBrowser, visit } from './support/browser.ts';
+import { expect, HOPPER, sleep, test, until } from '../support/index.ts';
+import { launchBrowser, shot, visit } from './support/browser.ts';
 import { type Installation, install } from './support/install.ts';
 import { run } from './support/run.ts';
 
@@ -159,6 +159,7 @@ describe('the live page', () => {
     await Promise.race([until(address), server.finished()]);
     return { server, url: address() };
   }
+  const [RAW, MEAN] = ['svg path[stroke-opacity="0.35"]', 'svg g[clip-path] path[stroke-width="2"]'];
   const status = (page: Page) => () => page.getByRole('status').textContent();
 
   test('draws a simulated load as it comes, and says when the connection is lost', async ({ host }) => {
@@ -168,15 +169,36 @@ describe('the live page', () => {
     expect(await page.locator('#notices').textContent()).toContain('Simulated');
     const segments = async (selector: string) =>
       (await page.locator(selector).first().getAttribute('d')).split('L').length;
-    const [raw, mean] = ['svg path[stroke-opacity="0.35"]', 'svg g[clip-path] path[stroke-width="2"]'];
-    const before = await segments(raw);
-    await expect.poll(() => segments(raw), PATIENCE).toBeGreaterThan(before);
-    expect(await segments(mean)).toBeGreaterThan(1);
+    const before = await segments(RAW);
+    await expect.poll(() => segments(RAW), PATIENCE).toBeGreaterThan(before);
+    expect(await segments(MEAN)).toBeGreaterThan(1);
     await expect.poll(() => page.locator('.gpu dl').textContent(), PATIENCE).toMatch(/Claims in flight[1-9]/);
     expect(problems).toEqual([]);
 
     server.kill();
     await expect.poll(status(page), PATIENCE).toContain('Connection lost');
+    await expect.poll(() => page.locator('#age').textContent(), PATIENCE).toMatch(/last reading [3-9] s ago/);
+    expect(await page.locator('.gpu dl').textContent()).toMatch(/^Last reading\d+ s ago$/);
+    await shot(page, 'live-lost');
+  });
+
+  test('gives the age of the last reading in an outage, and leaves a gap for it', async ({ hostWith }) => {
+    const host = await hostWith({});
+    const { url } = await serve(host);
+    await until(async () => (await (await fetch(`${url}live.json`)).json()).gpus[0]?.samples.length > 10);
+    host.set({ status: 999 });
+    await sleep(2000);
+    const { page, problems } = await open(url, NARROW_AND_DARK);
+    await expect.poll(() => page.locator('#age').textContent(), PATIENCE).toMatch(/last reading [2-9] s ago/);
+    await shot(page, 'live-outage');
+    host.set({ status: 0 });
+    await expect.poll(status(page), PATIENCE).toBe('Running');
+    for (const line of [RAW, MEAN])
+      await expect.poll(() => page.locator(line).first().getAttribute('d'), PATIENCE).toMatch(/^M[^M]+L[^M]+M[^M]+L/);
+    expect(await page.locator('#age').textContent()).toBe('');
+    expect(await page.locator('#notices').textContent()).toMatch(/^Readings stopped[^_]+$/);
+    await shot(page, 'live-resumed');
+    expect(problems).toEqual([]);
   });
 
   test('follows each of eight cards on a phone in the dark', async ({ hostWith }) => {
@@ -199,5 +221,11 @@ describe('the live page', () => {
     await expect.poll(status(page), PATIENCE).toBe('No GPU can be read');
     expect(await page.locator('#notices').textContent()).toMatch(/driver/i);
     expect(problems).toEqual([]);
+  });
+
+  test('names the flags, not the options, where there is no driver', async ({ host }) => {
+    const { page } = await open((await serve(host, '--library', inFolder('absent.so'))).url);
+    await expect.poll(() => page.locator('#notices').textContent(), PATIENCE).toMatch(/--library.*--simulate/);
+    expect(await page.locator('#notices').textContent()).not.toContain('libraryPath');
   });
 });

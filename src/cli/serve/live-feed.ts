@@ -1,30 +1,33 @@
-import type { Engine } from '../../engine/engine.ts';
+import { type Engine, gapMillisFor } from '../../engine/engine.ts';
 import { now } from '../../model/clock.ts';
 import { activitySourceOf, memoryActivityOf, smActivityOf, wattsOf } from '../../model/sensor-choice.ts';
+import type { Settings } from '../../otel/settings.ts';
+import { DEFAULT_POLL_MILLIS } from '../../poller/protocol/messages.ts';
 import { LIVE_MILLIS, type Live, type LiveSample } from '../../report/live.ts';
+import { withFlags } from '../gpus.ts';
 
 /** Remembers the last minutes of readings for the live page. */
 export class LiveFeed {
   readonly #engine: Engine;
-  readonly #simulated: boolean;
+  readonly #settings: Settings;
+  /** The page asks for what follows its last sample, so times must not step back with the wall clock. */
+  readonly #epoch = Date.now() - now();
   readonly #samples = new Map<string, LiveSample[]>();
 
-  constructor(engine: Engine, simulated: boolean) {
+  constructor(engine: Engine, settings: Settings) {
     this.#engine = engine;
-    this.#simulated = simulated;
-    // The page asks for what follows its last sample, so times must not step back with the wall clock.
-    const epoch = Date.now() - now();
+    this.#settings = settings;
     engine.onReading((reading) => {
       const { uuid, time } = reading;
       const samples = this.#samples.get(uuid) ?? [];
       this.#samples.set(uuid, samples);
       samples.push({
-        time: Math.round(epoch + time),
+        time: Math.round(this.#epoch + time),
         watts: wattsOf(reading),
         smUtilization: smActivityOf(reading),
         memoryUtilization: memoryActivityOf(reading),
       });
-      while ((samples[0]?.time ?? Infinity) < epoch + time - LIVE_MILLIS) samples.shift();
+      while ((samples[0]?.time ?? Infinity) < this.#epoch + time - LIVE_MILLIS) samples.shift();
     });
   }
 
@@ -42,8 +45,17 @@ export class LiveFeed {
       memoryTotalBytes: latest?.memoryTotalBytes,
       powerLimitWatts: latest?.powerLimitWatts,
       throttleReasons: latest?.throttleReasons ?? [],
+      readAt: this.#samples.get(uuid)?.at(-1)?.time,
       samples: this.#samples.get(uuid)?.filter((sample) => sample.time > time) ?? [],
     }));
-    return { state, reason, warnings, simulated: this.#simulated, gpus: gpus.sort((a, b) => a.index - b.index) };
+    return {
+      state,
+      reason: reason && withFlags(reason),
+      warnings: warnings.map(withFlags),
+      simulated: this.#settings.simulate,
+      time: Math.round(this.#epoch + now()),
+      gapMillis: gapMillisFor(this.#settings.pollIntervalMillis ?? DEFAULT_POLL_MILLIS),
+      gpus: gpus.sort((a, b) => a.index - b.index),
+    };
   }
 }

@@ -2,6 +2,7 @@ import type { RequestListener } from 'node:http';
 import type { Engine } from '../../engine/engine.ts';
 import { messageOf } from '../../model/problems.ts';
 import { liveHtml } from '../../report/pages/html.ts';
+import { withFlags } from '../gpus.ts';
 import type { LiveFeed } from './live-feed.ts';
 import type { PrometheusReader } from './prometheus.ts';
 
@@ -23,7 +24,8 @@ export function routes(engine: Engine, prometheus: PrometheusReader, feed: LiveF
           JSON.stringify(feed.since(Number(new URLSearchParams(query).get('since')) || 0)),
         ];
       case '/healthz': {
-        const status = engine.status();
+        const { reason, warnings, ...rest } = engine.status();
+        const status = { ...rest, reason: reason && withFlags(reason), warnings: warnings.map(withFlags) };
         return [status.state === 'running' ? 200 : 503, 'application/json', `${JSON.stringify(status)}\n`];
       }
       default:

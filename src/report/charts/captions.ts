@@ -1,3 +1,4 @@
+import type { Problem } from '../../model/problems.ts';
 import type { Device } from '../../model/reading.ts';
 import type { ActivitySource } from '../../model/sensor-choice.ts';
 import type { Band, Run } from '../../recording/run.ts';
@@ -11,6 +12,19 @@ export function activityNames(source: ActivitySource | undefined): { axis: strin
   return source === 'gpm'
     ? { axis: 'Utilisation (%)', sm: 'SM activity', memory: 'memory bandwidth' }
     : { axis: 'Share of time busy (%)', sm: 'GPU busy', memory: 'memory busy' };
+}
+
+/** These two list ids, such as `power_cap`, for programs to match. */
+export function inWords({ code, message }: Problem): string {
+  return code === 'outage' || code === 'throttled' ? message.replaceAll('_', ' ') : message;
+}
+
+/** Such as `12 s` or `3 min 5 s`. */
+export function age(millis: number): string {
+  const seconds = Math.max(0, Math.round(millis / 1000));
+  const minutes = Math.floor(seconds / 60);
+  if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  return minutes > 0 ? `${minutes} min ${seconds % 60} s` : `${seconds} s`;
 }
 
 export const runTitle = ({ label, command }: Run): string => label ?? command.join(' ');

@@ -1,35 +1,36 @@
 import type { LineSeriesOption } from 'echarts';
-import type { Point } from '../../recording/run.ts';
-import { LIVE_MILLIS, type LiveGpu, type LiveSample } from '../live.ts';
+import { LIVE_MILLIS, type Live, type LiveGpu, type LiveSample } from '../live.ts';
 import { activityNames } from './captions.ts';
-import { rollingMean } from './points.ts';
+import { type Point, rollingMean } from './points.ts';
 import { type Chart, Sheet } from './sheet.ts';
 import { colourAt, type Theme } from './theme.ts';
 
 export const MEAN_SECONDS = 5;
-/** A longer silence is drawn as a gap. */
-const GAP_SECONDS = 10;
 
-function unbroken(points: Point[]): Point[][] {
+/** The moment that is drawn, and the silence that counts as a gap. */
+export type Moment = Pick<Live, 'time' | 'gapMillis'>;
+
+function unbroken(points: Point[], gapSeconds: number): Point[][] {
   const stretches: Point[][] = [];
   for (const point of points) {
     const last = stretches.at(-1);
-    if (last && point[0] - (last.at(-1)?.[0] ?? 0) <= GAP_SECONDS) last.push(point);
+    if (last && point[0] - (last.at(-1)?.[0] ?? 0) <= gapSeconds) last.push(point);
     else stretches.push([point]);
   }
   return stretches;
 }
 
 /** One GPU's power and utilisation: the raw readings, faint, under their rolling mean. */
-export function liveChart(gpu: LiveGpu, nowMillis: number, width: number, theme: Theme): Chart {
+export function liveChart(gpu: LiveGpu, now: Moment, width: number, theme: Theme): Chart {
   const sheet = new Sheet(width, theme);
   const names = activityNames(gpu.activitySource);
   const [first, second] = [colourAt(theme, 0), colourAt(theme, 2)];
   const pair = (field: keyof LiveSample, scale: number, panel: number, color: string): LineSeriesOption[] => {
     const stretches = unbroken(
       gpu.samples.flatMap(({ time, [field]: value }): Point[] =>
-        value === undefined ? [] : [[(time - nowMillis) / 1000, value * scale]],
+        value === undefined ? [] : [[(time - now.time) / 1000, value * scale]],
       ),
+      now.gapMillis / 1000,
     );
     const common = { type: 'line', xAxisIndex: panel, yAxisIndex: panel, color, symbol: 'none', silent: true } as const;
     const joined = (parts: Point[][]) => parts.flatMap((part) => [...part, [0, Number.NaN]]);

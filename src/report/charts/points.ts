@@ -1,4 +1,4 @@
-import type { Point } from '../../recording/run.ts';
+export type Point = [seconds: number, value: number];
 
 /** Interpolated. Nothing beyond the ends of the curve. */
 export function valueAt(points: readonly Point[], time: number): number | undefined {

@@ -1,12 +1,18 @@
+import type { ActivitySource } from '../../model/sensor-choice.ts';
 import type { Curves, Run } from '../../recording/run.ts';
-import { gpuName, INCOMPLETE, quantity, runTitle, SIMULATED } from '../charts/captions.ts';
+import { gpuName, INCOMPLETE, inWords, quantity, runTitle, SIMULATED } from '../charts/captions.ts';
 import { rowsWith } from '../charts/comparison-chart.ts';
 import { MEAN_SECONDS } from '../charts/live-chart.ts';
-import { commandLine, settingsOf } from '../columns.ts';
+import { commandLine, SOURCE_NAMES, settingsOf } from '../columns.ts';
 import { COMPARED, type Comparison, findingsOf, HEADINGS, noticesOf, type Variant } from '../comparison.ts';
 import { documentOf } from './document.ts';
 import { html, type Markup } from './markup.ts';
 import { comparisonTable, stageTable } from './tables.ts';
+
+const ACTIVITY_NAMES: Record<ActivitySource, string> = {
+  gpm: 'the performance counters of the SMs and memory',
+  busy_time: 'the share of time that any kernel ran',
+};
 
 const notices = (messages: string[]): Markup[] =>
   [...new Set(messages)].map((message) => html`<p class="notice">${message}</p>`);
@@ -33,7 +39,7 @@ function warningsOf({ complete, exitCode, warnings }: Run): string[] {
   return [
     ...(complete ? [] : [INCOMPLETE]),
     ...(exitCode ? [`The command exited with code ${exitCode}.`] : []),
-    ...warnings.map(({ message }) => message),
+    ...warnings.map(inWords),
   ];
 }
 
@@ -49,8 +55,8 @@ function facts(run: Run): Markup {
     ['Parameters', settingsOf(run)],
     ['Cards', cards],
     ['Idle baseline', quantity(watts, `W over ${quantity(seconds, 's')[0]}`)],
-    ['Energy source', run.energySource ? [run.energySource] : []],
-    ['Activity source', run.activitySource ? [run.activitySource] : []],
+    ['Energy from', run.energySource ? [SOURCE_NAMES[run.energySource]] : []],
+    ['Activity from', run.activitySource ? [ACTIVITY_NAMES[run.activitySource]] : []],
   ]);
 }
 
@@ -102,9 +108,9 @@ ${variants.map(variantFacts)}`;
 }
 
 export function liveHtml(): string {
-  const body = html`<p id="status" role="status">Connecting</p>
+  const body = html`<p><span id="status" role="status">Connecting</span><b id="age"></b></p>
 <div id="notices"></div>
 <div id="gpus"></div>
-<p class="muted">Faint lines are raw readings, which flicker on a healthy card. Bold lines are their mean over ${MEAN_SECONDS} s. A claim is a measured span that holds a share of the GPU now.</p>`;
+<p class="muted">Faint lines are raw readings, which flicker on a healthy card. Bold lines are their mean over ${MEAN_SECONDS} s. A break is a time with no readings. A claim is a measured span that holds a share of the GPU now.</p>`;
   return documentOf('GPUs on this host', body, { page: 'live' });
 }

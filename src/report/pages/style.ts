@@ -51,7 +51,8 @@ tbody tr:hover > * { background: var(--rule); }
 #status.running::before { color: var(--good); }
 #gpus { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 460px), 1fr)); gap: 14px;
   margin: 16px 0; }
-#gpus.stale { opacity: 0.5; }
+#age, .stale dd { color: var(--warning); }
+.gpu.stale { border-color: var(--warning); }
 .gpu h2 { margin: 12px 12px 6px; font-size: 16px; }
 .gpu dl { display: flex; flex-wrap: wrap; gap: 4px 22px; margin: 0 12px; }
 .gpu dt { font-size: 12px; }

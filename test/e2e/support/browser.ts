@@ -43,3 +43,9 @@ export async function visit(browser: Browser, url: string, options: BrowserConte
   await page.goto(url);
   return { page, problems };
 }
+
+/** With SCREENSHOTS set to a folder, keeps a picture of the page there, for a person to look at. */
+export async function shot(page: Page, name: string): Promise<void> {
+  const folder = process.env.SCREENSHOTS;
+  if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
+}

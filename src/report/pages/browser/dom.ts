@@ -11,3 +11,9 @@ export function byId(id: string): HTMLElement {
   if (!found) throw new Error(`The page has no #${id}.`);
   return found;
 }
+
+export function showNotices(parent: HTMLElement, messages: readonly string[]): void {
+  // Replacing them would undo the selection of a reader who is copying a remedy.
+  if (parent.textContent !== messages.join(''))
+    parent.replaceChildren(...messages.map((message) => element('p', 'notice', message)));
+}

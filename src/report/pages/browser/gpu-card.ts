@@ -1,8 +1,8 @@
-import { gpuName, quantity } from '../../charts/captions.ts';
-import { liveChart, MEAN_SECONDS } from '../../charts/live-chart.ts';
+import { age, gpuName, quantity } from '../../charts/captions.ts';
+import { liveChart, MEAN_SECONDS, type Moment } from '../../charts/live-chart.ts';
 import { formatNumber } from '../../columns.ts';
 import { LIVE_MILLIS, type LiveGpu } from '../../live.ts';
-import { element } from './dom.ts';
+import { element, showNotices } from './dom.ts';
 import { type Mounted, mount } from './mount.ts';
 
 /** The mean at the left edge needs the readings before it. */
@@ -13,21 +13,25 @@ function outOf(used: number | undefined, limit: number | undefined, unit: string
   return quantity(used / scale, limit === undefined ? unit : `of ${formatNumber(limit / scale)} ${unit}`);
 }
 
-function readings(gpu: LiveGpu): HTMLElement[] {
+/** Old values would pass for present ones, so a card that is `silentMillis` behind shows that in their place. */
+function readings(gpu: LiveGpu, silentMillis: number | undefined): HTMLElement[] {
   const sensors: [string, string[]][] = [
     ['Power', outOf(gpu.samples.findLast(({ watts }) => watts !== undefined)?.watts, gpu.powerLimitWatts, 'W')],
     ['Temperature', quantity(gpu.celsius, '°C')],
     ['Memory', outOf(gpu.memoryUsedBytes, gpu.memoryTotalBytes, 'GiB', 2 ** 30)],
   ];
-  const terms: typeof sensors = [...(gpu.up ? sensors : []), ['Claims in flight', [String(gpu.claims)]]];
+  const terms: typeof sensors =
+    silentMillis === undefined
+      ? [...sensors, ['Claims in flight', [String(gpu.claims)]]]
+      : [['Last reading', [Number.isFinite(silentMillis) ? `${age(silentMillis)} ago` : 'none yet']]];
   return terms.flatMap(([term, values]) =>
     values.map((value) => element('div', '', element('dt', '', term), element('dd', '', value))),
   );
 }
 
-function trouble({ up, throttleReasons }: LiveGpu): string[] {
+function trouble({ up, throttleReasons }: LiveGpu, stale: boolean): string[] {
   if (!up) return ['This GPU cannot be read now.'];
-  return throttleReasons.length > 0 ? [`Throttled: ${throttleReasons.join(', ').replaceAll('_', ' ')}.`] : [];
+  return throttleReasons.length > 0 && !stale ? [`Throttled: ${throttleReasons.join(', ').replaceAll('_', ' ')}.`] : [];
 }
 
 /** One GPU on the live page, with the readings that it has been sent so far. */
@@ -37,7 +41,7 @@ export class GpuCard {
   readonly #notices = element('div', '');
   readonly #mounted: Mounted;
   #gpu: LiveGpu;
-  #nowMillis = 0;
+  #now: Moment = { time: 0, gapMillis: 0 };
 
   constructor(parent: HTMLElement, gpu: LiveGpu) {
     const chart = element('div', '');
@@ -53,17 +57,19 @@ export class GpuCard {
       this.#notices,
     );
     parent.append(this.#section);
-    this.#mounted = mount(chart, (width, theme) => liveChart(this.#gpu, this.#nowMillis, width, theme));
+    this.#mounted = mount(chart, (width, theme) => liveChart(this.#gpu, this.#now, width, theme));
   }
 
-  update(gpu: LiveGpu, nowMillis: number): void {
+  /** @param stale its readings have stopped coming, for whatever reason. */
+  update(gpu: LiveGpu, now: Moment, stale: boolean): void {
     const known = this.#gpu.samples;
     const last = known.at(-1)?.time ?? 0;
     const samples = [...known, ...gpu.samples.filter(({ time }) => time > last)];
-    this.#gpu = { ...gpu, samples: samples.filter(({ time }) => time >= nowMillis - KEPT_MILLIS) };
-    this.#nowMillis = nowMillis;
-    this.#readings.replaceChildren(...readings(this.#gpu));
-    this.#notices.replaceChildren(...trouble(gpu).map((message) => element('p', 'notice', message)));
+    this.#gpu = { ...gpu, samples: samples.filter(({ time }) => time >= now.time - KEPT_MILLIS) };
+    this.#now = now;
+    this.#section.classList.toggle('stale', stale);
+    this.#readings.replaceChildren(...readings(this.#gpu, stale ? now.time - (gpu.readAt ?? -Infinity) : undefined));
+    showNotices(this.#notices, trouble(gpu, stale));
     this.#mounted.redraw();
   }
 
