@@ -1,5 +1,5 @@
 import type { Claim, Ending, UsageReceiver } from '../ledger/ledger.ts';
-import { type QueueRule, type Stretch, sameTerms, type Terms } from '../ledger/terms.ts';
+import { type QueueRule, type Stretch, samePrefill, sameTerms, type Terms } from '../ledger/terms.ts';
 import { RUNNING, TENTATIVE, YIELDING } from '../model/ranks.ts';
 import { MAX_OPEN_CLAIMS } from '../poller/protocol/messages.ts';
 
@@ -267,14 +267,14 @@ export class Nesting {
 }
 
 function termsOf({ activity, busyBelow, backgroundBelow, doubt }: Moment): Terms | undefined {
-  const { state, group, server, weight, queue, orphaned } = activity;
+  const { state, group, server, weight, queue, prefill, orphaned } = activity;
   if (state === 'paused' || busyBelow > 0) return undefined;
   if (state === 'tentative') return { rank: TENTATIVE, group };
   if (state === 'background') return backgroundBelow > 0 ? undefined : { rank: YIELDING, group };
   const leaked = doubt === 'ancient' || (state === 'working' && (orphaned || doubt === 'old'));
   if (leaked || state === 'queued') return { rank: YIELDING, group };
   if (state === 'working' && doubt === 'quiet') return { rank: YIELDING, group, queue: queue && quietQueue(queue) };
-  return { rank: RUNNING, group, server, weight, queue };
+  return { rank: RUNNING, group, server, weight, queue, prefill };
 }
 
 /** The GPU is also quiet while a model loads, so the calls that waited for that keep their order among themselves. */
@@ -284,7 +284,13 @@ function quietQueue({ key, limit }: QueueRule): QueueRule {
 
 function sameActivity(a: Activity, b: Activity): boolean {
   const samePlace = a.group === b.group && a.server === b.server && a.queue?.key === b.queue?.key;
-  return samePlace && a.state === b.state && a.weight === b.weight && !a.orphaned === !b.orphaned;
+  return (
+    samePlace &&
+    a.state === b.state &&
+    a.weight === b.weight &&
+    samePrefill(a.prefill, b.prefill) &&
+    !a.orphaned === !b.orphaned
+  );
 }
 
 function openAncestor(nested: NestedClaim | undefined): NestedClaim | undefined {

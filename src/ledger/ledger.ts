@@ -3,8 +3,18 @@ import { type ByRank, bestRank, NO_RANK, type Rank, RUNNING } from '../model/ran
 import type { DeviceInfo, Reading } from '../model/reading.ts';
 import { Account, type AccountOptions, type Stake, type Statement } from './account.ts';
 import { merged, Past, splitLate } from './late.ts';
+import { Lines } from './lines.ts';
 import { Queues } from './queues.ts';
-import { type Amount, addAmount, type Elsewhere, type LateNotice, rankOf, type Stretch, type Terms } from './terms.ts';
+import {
+  type Amount,
+  addAmount,
+  type Elsewhere,
+  type LateNotice,
+  type Phase,
+  rankOf,
+  type Stretch,
+  type Terms,
+} from './terms.ts';
 import { type Usage, usageOf } from './usage.ts';
 
 /** Late claims that are heard of within this time, in any process, have come together. */
@@ -39,6 +49,10 @@ export class Claim {
   group = 0;
   waitingSince: number | undefined;
   waitedMillis = 0;
+  /** Among this process's calls alone. */
+  phase: Phase | undefined;
+  /** When its turn to have its prompt read came. */
+  turnAt: number | undefined;
 
   constructor(start: number, openedAt: number) {
     this.start = start;
@@ -77,6 +91,13 @@ export class Ledger {
   readonly #options: LedgerOptions;
   readonly #open = new Set<Claim>();
   readonly #queues = new Queues<Claim>((claim, waiting) => this.#place(claim, waiting));
+  readonly #lines = new Lines<Claim>((claim, phase) => {
+    claim.phase = phase;
+    this.#stake(claim);
+  });
+  /** By the id of a prefill: its claim, and its phase among every process's calls, where the poller has told that. */
+  readonly #prefilling = new Map<number, Claim>();
+  readonly #toldPhases = new Map<number, Phase>();
   #events: Event[] = [];
   #next = 0;
   #sorted = true;
@@ -156,6 +177,7 @@ export class Ledger {
   addElsewhere(step: Elsewhere): void {
     const time = Math.max(step.time, this.#time);
     if ('queue' in step) this.#push({ time, act: () => this.#queues.setTakenElsewhere(step.queue, step.taken) });
+    else if ('prefill' in step) this.#push({ time, act: () => this.#tellPhase(step.prefill, step.phase) });
     else if ('late' in step) this.#push({ time, act: () => this.#gather().rivals.push(step) });
     else
       this.#push({
@@ -169,6 +191,7 @@ export class Ledger {
   forgetElsewhere(): void {
     const time = this.#known;
     this.#push({ time, act: () => this.#queues.forgetElsewhere() });
+    this.#push({ time, act: () => this.#forgetPhases() });
     for (const uuid of this.accounts.keys()) this.addElsewhere({ time, uuid, counts: [0, 0, 0] });
   }
 
@@ -218,13 +241,14 @@ export class Ledger {
     this.#sorted = true;
     for (;;) {
       const event = this.#events[this.#next];
-      const time = Math.min(until, event?.time ?? Infinity, this.#gathering?.until ?? Infinity);
+      const time = Math.min(until, event?.time ?? Infinity, this.#lines.due, this.#gathering?.until ?? Infinity);
       if (!this.#reach(time, until, finalUntil)) break;
       if (event?.time === time) {
         this.#next++;
         if (event.claim) this.#apply(event);
         else event.act();
-      } else if (time === this.#gathering?.until || (this.#gathering && finalUntil >= now)) this.#splitGathered();
+      } else if (time === this.#lines.due) this.#lines.advance(time);
+      else if (time === this.#gathering?.until || (this.#gathering && finalUntil >= now)) this.#splitGathered();
       else break;
     }
     if (this.#next > 0) this.#events = this.#events.slice(this.#next);
@@ -287,6 +311,8 @@ export class Ledger {
     this.#ask(claim, claim.terms, -1);
     this.#ask(claim, terms, 1);
     const waiting = this.#queues.move(claim, claim.terms?.queue, terms?.queue);
+    if (claim.terms?.prefill) this.#prefilling.delete(claim.terms.prefill.id);
+    if (terms?.prefill) this.#prefilling.set(terms.prefill.id, claim);
     claim.terms = terms;
     claim.group = terms?.group ?? claim.group;
     this.#place(claim, waiting);
@@ -306,13 +332,32 @@ export class Ledger {
   }
 
   #place(claim: Claim, waiting: boolean): void {
-    const { terms } = claim;
     claim.waitedMillis += this.#time - (claim.waitingSince ?? this.#time);
     claim.waitingSince = waiting ? this.#time : undefined;
-    const rank = terms ? rankOf(terms, waiting) : RUNNING;
+    claim.phase = this.#lines.move(claim, this.#time, waiting ? undefined : claim.terms);
+    this.#stake(claim);
+  }
+
+  #tellPhase(id: number, phase: Phase | undefined): void {
+    if (phase) this.#toldPhases.set(id, phase);
+    else this.#toldPhases.delete(id);
+    const claim = this.#prefilling.get(id);
+    if (claim) this.#stake(claim);
+  }
+
+  #forgetPhases(): void {
+    for (const id of this.#toldPhases.keys()) this.#tellPhase(id, undefined);
+  }
+
+  #stake(claim: Claim): void {
+    const { terms } = claim;
+    const rank = terms ? rankOf(terms, claim.waitingSince !== undefined) : RUNNING;
+    const phase = claim.phase && terms?.prefill && (this.#toldPhases.get(terms.prefill.id) ?? claim.phase);
+    if (phase === 'waiting') claim.turnAt = undefined;
+    else if (phase) claim.turnAt ??= this.#time;
     for (const stake of this.#stakesOf(claim)) {
       const { account } = stake;
-      account.split.move(stake, account.integrals.time, account.isClaimedBy(terms) ? terms : undefined, rank);
+      account.split.move(stake, account.integrals.time, account.isClaimedBy(terms) ? terms : undefined, rank, phase);
     }
   }
 

@@ -1,6 +1,6 @@
 import { type ByRank, bestRank, NO_RANK, RANKS, type Rank, type RankOrNone } from '../model/ranks.ts';
 import { add, emptyTotals, type Totals } from '../sensing/totals.ts';
-import { type Amount, type ServerSum, type Terms, weightOf } from './terms.ts';
+import { type Amount, type Phase, type ServerSum, type Terms, weightOf } from './terms.ts';
 
 /** The split's running integrals. */
 export const Column = {
@@ -90,11 +90,11 @@ export class Split {
   }
 
   /** Ends the share's stint, and starts another if there are `terms`. */
-  move(share: Share, time: number, terms: Terms | undefined, rank: Rank): void {
+  move(share: Share, time: number, terms: Terms | undefined, rank: Rank, phase?: Phase): void {
     this.pause(share, time);
     if (share.part) this.#count(share.part, -1, -share.weight);
     share.part = terms && this.#partOf(rank, terms.server ?? '');
-    share.weight = terms ? weightOf(terms) : 0;
+    share.weight = terms ? weightOf(terms, phase) : 0;
     if (share.part) this.#count(share.part, 1, share.weight);
     this.resume(share, time);
   }

@@ -6,6 +6,26 @@ export interface QueueRule {
   limit: number;
 }
 
+/** A prompt that a server has yet to read. */
+export interface Prefill {
+  /** One for each request of a process. */
+  id: number;
+  /** How long its turn lasts at most, and its weight meanwhile. */
+  millis: number;
+  weight: number;
+  /** Its first token will be seen, so those behind it wait for that. */
+  streams?: boolean;
+}
+
+/** Before a call's turn to have its prompt read, during it, and after it. */
+export type Phase = 'waiting' | 'prefill' | 'decode';
+
+/**
+ * Next to nothing. A call that waits its turn keeps its rank, so that phases never move energy from one server to
+ * another, and a poller that knows nothing of them still counts it rightly.
+ */
+const WAITING_WEIGHT = 1e-3;
+
 /** What a claim asks of the split. Other processes learn no more of a span than this. */
 export interface Terms {
   rank: Rank;
@@ -17,16 +37,23 @@ export interface Terms {
   weight?: number;
   /** Past the queue's limit, a claim is presumed to be waiting. */
   queue?: QueueRule;
+  /** On a server, until its first token. Terms that lose it and keep the server say that the token has come. */
+  prefill?: Prefill;
 }
 
 export function sameTerms(a: Terms | undefined, b: Terms | undefined): boolean {
   if (!a || !b) return a === b;
   const samePart = a.rank === b.rank && a.group === b.group && a.server === b.server;
-  return samePart && a.weight === b.weight && a.queue?.key === b.queue?.key;
+  return samePart && a.weight === b.weight && a.queue?.key === b.queue?.key && samePrefill(a.prefill, b.prefill);
 }
 
-export function weightOf({ server, weight = 1 }: Terms): number {
-  return server === undefined ? 1 : weight;
+export function samePrefill(a: Prefill | undefined, b: Prefill | undefined): boolean {
+  return a?.id === b?.id && a?.millis === b?.millis && a?.weight === b?.weight && a?.streams === b?.streams;
+}
+
+export function weightOf({ server, weight = 1, prefill }: Terms, phase: Phase = 'decode'): number {
+  if (server === undefined) return 1;
+  return !prefill || phase === 'decode' ? weight : phase === 'prefill' ? prefill.weight : WAITING_WEIGHT;
 }
 
 /** A claim that waits drops a rank, and so takes what no running one claims, such as the loading of its model. */
@@ -54,6 +81,8 @@ export type Elsewhere =
   | { time: number; uuid: string; counts: ByRank; servers?: ServerSum[] }
   /** From then on they hold this many of a queue's places. */
   | { time: number; queue: string; taken: number }
+  /** Among their calls, the call of ours with this prefill is then in this phase, or has left the line. */
+  | { time: number; prefill: number; phase?: Phase }
   | LateNotice;
 
 /** At `time`, a process laid claim to these settled stretches of a GPU's past. */

@@ -7,6 +7,7 @@ export interface Work {
   server?: string;
   weight?: number;
   queue?: { key: string; limit: number };
+  prefill?: { id: number; millis: number; weight: number; streams?: boolean };
 }
 
 export interface Span {
@@ -40,10 +41,52 @@ function claimAt(span: Span, spans: Span[], time: number) {
   return { ...work, span, rank, weight: work.server ? (work.weight ?? 1) : 1 };
 }
 
+/** Follows the servers' lines. Call what it returns for each millisecond, and it gives the claims with their weights. */
+function takeTurns() {
+  let line = [];
+  const entered = new Map();
+  return (claims, time: number) => {
+    const inLine = (claim) => claim.rank === 0 && claim.server && claim.prefill;
+    const claimOf = (place) => claims.find(({ span }) => span === place.span);
+    const stays = (place) => {
+      const claim = claimOf(place);
+      return claim && inLine(claim) && claim.server === place.server && claim.prefill.id === place.id;
+    };
+    const answered = (place, claim = claimOf(place)) =>
+      claim?.rank === 0 && claim.server === place.server && !claim.prefill;
+    const overtaken = (place, at) => line.slice(at).some((later) => later.server === place.server && answered(later));
+    line = line.filter((place, at) => stays(place) && !overtaken(place, at));
+    for (const place of entered.values()) if (!stays(place)) entered.delete(place.span);
+    // One that a queue lets in comes before the one whose move made room for it.
+    const moved = ({ span }) => Number(span.changes.some((change) => change.time === time));
+    for (const { span, server, prefill } of claims.filter(inLine).sort((a, b) => moved(a) - moved(b))) {
+      if (entered.has(span)) continue;
+      entered.set(span, { span, server, id: prefill.id });
+      line.push(entered.get(span));
+    }
+
+    const weights = new Map();
+    const held = new Set();
+    for (const place of line) {
+      const { millis, weight, streams } = claimOf(place).prefill;
+      if (held.has(place.server)) {
+        weights.set(place.span, 0.001);
+        continue;
+      }
+      place.turnAt ??= time;
+      if (time < place.turnAt + millis) weights.set(place.span, weight);
+      if (time < place.turnAt + millis || streams) held.add(place.server);
+      else line = line.filter((other) => other !== place);
+    }
+    return claims.map((claim) => ({ ...claim, weight: weights.get(claim.span) ?? claim.weight }));
+  };
+}
+
 /** Each span's joules. `onShare` hears of each millisecond's. */
 export function splitSlowly(spans: Span[], machine: Machine, onShare?): number[] {
   const joules = spans.map(() => 0);
   let arrivals = [];
+  const weigh = takeTurns();
   for (let time = 0; time < Math.max(...spans.map(({ end }) => end)); time++) {
     const claims = spans.flatMap((span) => claimAt(span, spans, time) ?? []);
     const place = ({ span, queue }) => `${spans.indexOf(span)} ${queue.key}`;
@@ -53,7 +96,8 @@ export function splitSlowly(spans: Span[], machine: Machine, onShare?): number[]
       const line = claims.filter(({ queue }) => queue?.key === claim.queue.key).map(place);
       return arrivals.filter((one) => line.includes(one)).indexOf(place(claim)) >= claim.queue.limit;
     };
-    const ranked = claims.map((claim) => (claim.queue && waits(claim) ? { ...claim, rank: 1 } : claim));
+    const queued = claims.map((claim) => (claim.queue && waits(claim) ? { ...claim, rank: 1 } : claim));
+    const ranked = weigh(queued, time);
 
     for (const gpu of new Set(machine.groups.flat())) {
       const present = ranked.filter(({ group }) => machine.groups[group].includes(gpu));

@@ -11,7 +11,7 @@ const QUEUES = [undefined, undefined, { key: 'a', limit: 1 }, { key: 'b', limit:
  * No two things happen in the same millisecond, so a queue has one right order. Times are odd, as the poller dates
  * them. The ledger remembers its past only at each poll, so in a `late` world they lie on those instead.
  */
-export function randomWorld(seed: number, { processes = 1, weights = true, late = false } = {}) {
+export function randomWorld(seed: number, { processes = 1, weights = true, late = false, phases = false } = {}) {
   const random = seeded(seed);
   const pick = (choices) => choices[Math.floor(random(0, choices.length))];
   const [step, offset] = late ? [POLL_MILLIS, 0] : [2, 1];
@@ -34,11 +34,21 @@ export function randomWorld(seed: number, { processes = 1, weights = true, late 
       group,
     });
     const changes = [{ time: start, work: work() }];
-    while (random() < 0.4 && changes.length < 3) changes.push({ time: moment(changes.at(-1).time, 200), work: work() });
+    while (random() < (phases ? 0.8 : 0.4) && changes.length < 3)
+      changes.push({ time: moment(changes.at(-1).time, 200), work: work() });
+    if (phases) {
+      // Mostly one request to one server, so that there is a line to speak of.
+      const [id, server] = [2 * spans.length, pick(['x', 'x', 'x', 'y'])];
+      for (const [at, { work }] of changes.entries()) {
+        const prefill = { id: id + pick([0, 0, 0, 1]), millis: pick([0, 40, 300]), weight: random(1, 200) };
+        if (random() < 0.8) Object.assign(work, { server, state: 'in_flight' });
+        if (random() < 0.9 / (1 + at)) work.prefill = { ...prefill, streams: random() < 0.4 };
+      }
+    }
     const end = moment(changes.at(-1).time, pick([10, 600]));
-    const parent = random() < 0.4 ? pick(spans) : undefined;
-    // Two ancestors that resumed in one millisecond would have no order in a queue.
-    for (const change of parent?.changes ?? []) change.work.queue = undefined;
+    const parent = random() < (phases ? 0.1 : 0.4) ? pick(spans) : undefined;
+    // Two ancestors that resumed in one millisecond would have no order in a queue or a line.
+    for (const { work } of parent?.changes ?? []) Object.assign(work, { queue: undefined, prefill: undefined });
     const place = parent ?? { process: Math.floor(random(0, processes)), late: late && random() < 0.6 };
     spans.push({ start, end, changes, parent, process: place.process, late: place.late });
   }

@@ -19,7 +19,8 @@ function play(world, actions, { processes = 1, protocol = 2, delayMillis = 0, un
     host.regroup(claims, 0, groups);
     const sender = new ClaimSender();
     const write = (line) => {
-      const { changes, sums = [] } = JSON.parse(line);
+      const knows = (key) => protocol > 1 || !['server', 'prefill'].includes(key);
+      const { changes, sums = [] } = JSON.parse(line, (key, value) => (knows(key) ? value : undefined));
       for (const change of changes) host.change(claims, change);
       for (const sum of sums) host.changeSum(claims, sum);
     };
@@ -105,6 +106,23 @@ test.for([
     play(world, live(world.spans), options),
     splitSlowly(world.spans, world),
   ]);
+});
+
+test.for([1, 4])("in %i processes, calls take their turns at a server as the slow splitter's do", (processes) => {
+  forEachWorld({ processes, phases: true }, (world) => [
+    play(world, live(world.spans), { processes }),
+    splitSlowly(world.spans, world),
+  ]);
+});
+
+test('under protocol 1 a process gives turns to its own calls, and none takes from another process', () => {
+  forEachWorld({ processes: 3, weights: false, phases: true }, (world) => {
+    const byProcess = (joules) =>
+      [0, 1, 2].map((own) => world.spans.reduce((sum, { process }, at) => sum + (process === own ? joules[at] : 0), 0));
+    const got = play(world, live(world.spans), { processes: 3, protocol: 1 });
+    for (const { work } of world.spans.flatMap(({ changes }) => changes)) work.prefill = undefined;
+    return [byProcess(got), byProcess(splitSlowly(world.spans, world))];
+  });
 });
 
 test('within the delay, claims may be opened, reweighted and closed at any date and in any order', () => {

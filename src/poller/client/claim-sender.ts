@@ -41,9 +41,11 @@ interface Told {
   terms: Terms;
 }
 
+const isOrdered = ({ queue, prefill }: Terms): boolean => queue !== undefined || prefill !== undefined;
+
 /**
- * Tells the poller of this process's claims: one by one where their order matters, in a queue, and otherwise as sums
- * by time. The event loop may block right after any change, so each is written at once while that is cheap. On a busy
+ * Tells the poller of this process's claims: one by one where their order matters, in a queue or before their first
+ * token, and otherwise as sums by time. The event loop may block right after any change, so each is written at once while that is cheap. On a busy
  * process they go in batches, unless the poller's count would be far from the truth.
  */
 export class ClaimSender {
@@ -80,7 +82,7 @@ export class ClaimSender {
     this.#changes = this.#madeUp?.endAll(time) ?? [];
     this.#madeUp = undefined;
     for (const told of this.#open.values()) {
-      if (told.terms.queue) continue;
+      if (isOrdered(told.terms)) continue;
       told.time = Math.max(told.time, time);
       this.#addToSum(told.time, told.terms, 1);
     }
@@ -150,13 +152,18 @@ export class ClaimSender {
   }
 
   #add(id: number, time: number, before: Terms | undefined, after: Terms | undefined): void {
-    if (before && !before.queue) this.#addToSum(time, before, -1);
-    if (after && !after.queue) this.#addToSum(time, after, 1);
-    if (!before?.queue && !after?.queue) return;
+    const [wasSingle, isSingle] = [before && isOrdered(before), after && isOrdered(after)];
+    if (before && !wasSingle) this.#addToSum(time, before, -1);
+    if (after && !isSingle) this.#addToSum(time, after, 1);
+    if (!wasSingle && !isSingle) return;
     // Any change would send the claim to the back of its queue at a poller of protocol 1, which knows no weights.
     const same =
       before?.queue?.key === after?.queue?.key && before?.rank === after?.rank && before?.group === after?.group;
-    if (!(same && this.#madeUp)) this.#changes.push({ id, time: roundTo(time, 100), seat: after?.queue && after });
+    if (this.#madeUp && same && after?.queue) return;
+    const date = roundTo(time, 100);
+    // The poller must see a first token as that, and not as a call that gave up its place.
+    if (isSingle || (before?.prefill && after)) this.#changes.push({ id, time: date, seat: after });
+    if (!isSingle) this.#changes.push({ id, time: date });
   }
 
   #addToSum(date: number, terms: Terms, count: 1 | -1): void {

@@ -22,7 +22,7 @@ export interface ClaimChange {
   seat?: Terms;
 }
 
-/** At `time`, claims that are in no queue grew by this number and weight. `server` is empty where there is none. */
+/** At `time`, claims that are in no queue or line grew by this number and weight. `server` is empty where there is none. */
 export type SumChange = [time: number, group: number, rank: Rank, server: string, count: number, weight: number];
 
 /** By UUID, what claims took and did not keep. Protocol 1 has only the joules. */

@@ -57,12 +57,15 @@ const pace = shape({ type: oneOf(['pace']), pace: oneOf(PACES) });
 const queue = shape({ key: text(64), limit: between(1, Number.MAX_SAFE_INTEGER) });
 const rank = oneOf(RANKS);
 const time = Number.isFinite;
+const weight = between(1e-6, 1e6);
+const prefill = shape({ id: whole, millis: between(0, 1e7), weight, streams: optional(oneOf([true, false])) });
 const seat = shape({
   rank,
   group: whole,
   server: optional(text(64)),
-  weight: optional(between(1e-6, 1e6)),
+  weight: optional(weight),
   queue: optional(queue),
+  prefill: optional(prefill),
 });
 const count: Check = (value) => Number.isInteger(value) && between(-MAX_OPEN_CLAIMS, MAX_OPEN_CLAIMS)(value);
 const late = shape({ time, uuid: text(128), late: list(10_000, tuple(time, time)) });

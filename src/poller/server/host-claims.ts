@@ -1,5 +1,6 @@
+import { Lines } from '../../ledger/lines.ts';
 import { Queues } from '../../ledger/queues.ts';
-import { type Elsewhere, rankOf, type ServerSum, type Terms, weightOf } from '../../ledger/terms.ts';
+import { type Elsewhere, type Phase, rankOf, type ServerSum, type Terms, weightOf } from '../../ledger/terms.ts';
 import type { ByRank, Rank } from '../../model/ranks.ts';
 import { type ClaimChange, cellOf, GRID_MILLIS, type SumChange } from '../protocol/claims.ts';
 
@@ -16,6 +17,9 @@ interface SingleClaim {
   process: ProcessClaims;
   terms: Terms | undefined;
   waiting: boolean;
+  phase?: Phase;
+  /** What its process was last told of its place in a line. */
+  told?: { prefill: number; phase: Phase };
 }
 
 /** One process's claims. */
@@ -64,10 +68,14 @@ const NOBODY = JSON.stringify(new Tally().without(new Tally()));
 export class HostClaims {
   readonly #processes = new Set<ProcessClaims>();
   readonly #queues = new Queues<SingleClaim>((claim, waiting) => this.#restate(claim, claim.terms, waiting));
+  readonly #lines = new Lines<SingleClaim>((claim, phase) => this.#recount(claim, { phase }));
+  readonly #changedPhases = new Set<SingleClaim>();
   readonly #changedDevices = new Set<string>();
   readonly #changedQueues = new Set<string>();
   #events: { time: number; act(): void }[] = [];
   #time = -Infinity;
+  /** The date of what is being applied. */
+  #date = -Infinity;
 
   join(): ProcessClaims {
     const process = new ProcessClaims();
@@ -105,14 +113,19 @@ export class HostClaims {
     this.#events.sort((a, b) => a.time - b.time);
     let cell = this.#time + GRID_MILLIS;
     let applied = 0;
-    for (const event of this.#events) {
-      if (event.time > until || cell > until) break;
-      if (event.time > cell) {
+    for (;;) {
+      const event = this.#events[applied];
+      const date = Math.min(event?.time ?? Infinity, this.#lines.due);
+      if (date > until || cell > until) break;
+      if (date > cell) {
         this.#publish(cell);
-        cell = cellOf(event.time);
+        cell = cellOf(date);
       }
-      event.act();
-      applied++;
+      this.#date = Math.max(date, this.#time);
+      if (event?.time === date) {
+        event.act();
+        applied++;
+      } else this.#lines.advance(this.#date);
     }
     this.#publish(cell);
     this.#events = this.#events.slice(applied);
@@ -133,17 +146,29 @@ export class HostClaims {
   }
 
   #restate(claim: SingleClaim, terms: Terms | undefined, waiting: boolean): void {
-    this.#count(claim, -1);
-    claim.terms = terms;
-    claim.waiting = waiting;
-    this.#count(claim, 1);
+    const phase = this.#lines.move(claim, this.#date, waiting ? undefined : terms);
+    this.#recount(claim, { terms, waiting, phase });
   }
 
-  #count({ process, terms, waiting }: SingleClaim, count: 1 | -1): void {
+  #recount(claim: SingleClaim, change: Partial<SingleClaim>): void {
+    this.#count(claim, -1);
+    Object.assign(claim, change);
+    this.#count(claim, 1);
+    // A process that is alone has the same line, and may still change its past.
+    if (claim.told || (claim.phase && this.#processes.size > 1)) this.#changedPhases.add(claim);
+  }
+
+  #count({ process, terms, waiting, phase }: SingleClaim, count: 1 | -1): void {
     if (!terms) return;
     const { group, server = '', queue } = terms;
     if (!waiting || process.countsWaiting) {
-      this.#add(process, { group, rank: rankOf(terms, waiting), server, count, weight: count * weightOf(terms) });
+      this.#add(process, {
+        group,
+        rank: rankOf(terms, waiting),
+        server,
+        count,
+        weight: count * weightOf(terms, phase),
+      });
     }
     if (!queue) return;
     const own = process.queues.get(queue.key) ?? { members: 0, running: 0, told: 0 };
@@ -166,6 +191,8 @@ export class HostClaims {
     const time = end - GRID_MILLIS / 2;
     for (const uuid of this.#changedDevices) this.#publishDevice(uuid, time);
     for (const key of this.#changedQueues) this.#publishQueue(key, time);
+    for (const claim of this.#changedPhases) publishPhase(claim, time);
+    this.#changedPhases.clear();
     this.#changedDevices.clear();
     this.#changedQueues.clear();
   }
@@ -203,4 +230,12 @@ export class HostClaims {
       if (own.members === 0) queues.delete(key);
     }
   }
+}
+
+function publishPhase(claim: SingleClaim, time: number): void {
+  const { process, terms, phase, told } = claim;
+  claim.told = terms?.prefill && phase && { prefill: terms.prefill.id, phase };
+  const same = told?.prefill === claim.told?.prefill;
+  if (told && !same) process.steps.push({ time, prefill: told.prefill });
+  if (claim.told && !(same && told?.phase === phase)) process.steps.push({ time, ...claim.told });
 }
