@@ -21,3 +21,18 @@ export function trueJoules(loadFile: string, card: number, idleWatts: number, fr
   advance(to);
   return millijoules / 1000;
 }
+
+export interface Interval {
+  start: number;
+  end: number;
+}
+
+/** The energy drawn during `own`, split equally at each moment among all that ran. */
+export function shareOf(own: Interval, all: Interval[], drawn: (interval: Interval) => number) {
+  const edges = all.flatMap(({ start, end }) => [start, end]).filter((time) => time >= own.start && time <= own.end);
+  edges.sort((a, b) => a - b);
+  return edges.slice(1).reduce((joules, end, at) => {
+    const start = edges[at];
+    return joules + drawn({ start, end }) / all.filter((each) => each.start <= start && each.end >= end).length;
+  }, 0);
+}
