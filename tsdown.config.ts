@@ -35,9 +35,14 @@ function standalone(name: string, entry: string, more: UserConfig = {}): UserCon
 }
 
 /** The command and its preload, none of which an application loads. */
-function command(name: string, entry: string, codeSplitting: boolean): UserConfig {
+function command(name: string, entry: string, codeSplitting: boolean, threads = {}): UserConfig {
   const outputOptions = { codeSplitting, chunkFileNames: 'part-[name].mjs' };
-  return standalone(name, entry, { outDir: 'dist/cli', format: 'esm', outputOptions });
+  return standalone(name, entry, {
+    entry: { [name]: entry, ...threads },
+    outDir: 'dist/cli',
+    format: 'esm',
+    outputOptions,
+  });
 }
 
 export default defineConfig([
@@ -51,7 +56,7 @@ export default defineConfig([
   standalone('poller', 'src/poller/server/main.ts'),
   standalone('poller-thread', 'src/poller/server/thread.ts'),
   standalone('otlp', 'src/otel/export/otlp-pipeline.ts', { minify: true }),
-  command('otel-gpu', 'src/cli/main.ts', true),
+  command('otel-gpu', 'src/cli/main.ts', true, { 'report-thread': 'src/cli/report/thread.ts' }),
   command('preload', 'src/cli/preload/main.ts', false),
   ...pageBuilds,
 ]);

@@ -3,7 +3,8 @@
 import { Option } from 'commander';
 import { modeOption, numberBetween, parameter } from './arguments.ts';
 import { command, program, withGpus } from './command.ts';
-import { describeFailure } from './failure.ts';
+import { describeFailure, say } from './failure.ts';
+import { guardOutput } from './output.ts';
 
 const seconds = numberBetween(0, 3600, 'seconds');
 
@@ -27,17 +28,18 @@ withGpus(
 command(
   'mark',
   'end the current stage of a profiled run and start another; does nothing outside one',
-  'mark load-model',
+  'mark generate --tokens 512',
 )
   .argument('<name>', "the new stage's name")
-  .action(async (name) => (await import('./mark.ts')).mark(name));
+  .option('--tokens <count>', 'how many tokens the new stage generates', numberBetween(0, 1e15, 'a whole number', true))
+  .action(async (name, options) => (await import('./mark.ts')).mark(name, options));
 
 command(
   'report',
   'show one run, or compare several against the first',
   'report otel-gpu-runs/* --format svg > comparison.svg',
 )
-  .argument('<run...>', "a run's folder, its run.json, or a recording")
+  .argument('<run...>', "a run's folder, its run.json, or a recording; - is standard input")
   .addOption(
     new Option('--format <format>', 'what to write to standard output')
       .choices(['table', 'markdown', 'csv', 'json', 'html', 'svg'])
@@ -49,7 +51,7 @@ command(
     'exit 1 if a later variant is this much worse than the first, and not within noise; may be repeated',
     (text: string, earlier: string[] = []) => [...earlier, text],
   )
-  .action(async (runs, options) => (await import('./report.ts')).report(runs, options));
+  .action(async (paths, flags) => (await import('./report/in-thread.ts')).inThread({ kind: 'report', paths, flags }));
 
 withGpus(
   command(
@@ -77,17 +79,9 @@ withGpus(
   .option('--seconds <seconds>', 'how long to watch the sensors', numberBetween(1, 3600, 'seconds'), 4)
   .action(async (options) => (await import('./doctor.ts')).doctor(options));
 
-// A reader such as `head` may leave early.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE' && stream === process.stdout) fail(error);
-  });
-}
-
-function fail(error: unknown): void {
+guardOutput();
+program.parseAsync().catch((error) => {
   const { message, exitCode } = describeFailure(error);
-  process.stderr.write(`otel-gpu: ${message}\n`);
+  say(message);
   process.exitCode = exitCode;
-}
-
-program.parseAsync().catch(fail);
+});

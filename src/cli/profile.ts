@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../model/clock.ts';
 import type { Problem } from '../model/problems.ts';
 import { type Phase, RECORDING_FILE } from '../recording/format.ts';
+import { takeLoss } from '../recording/loss.ts';
 import { Recorder } from '../recording/recorder.ts';
-import { DERIVED_FILES } from '../recording/run-files.ts';
 import type { GpuFlags } from './arguments.ts';
 import { causeOf, Failure, say } from './failure.ts';
 import { createEngine, withFlags } from './gpus.ts';
@@ -14,6 +14,7 @@ import { prepareFolder } from './profile/folder.ts';
 import { checkProgram } from './profile/program.ts';
 import { simulateWork } from './profile/simulated-work.ts';
 import { headerFor, readingsUpToNow } from './recording.ts';
+import { inThread } from './report/in-thread.ts';
 
 interface ProfileFlags extends GpuFlags {
   warmup: number;
@@ -22,6 +23,12 @@ interface ProfileFlags extends GpuFlags {
   label?: string;
   param?: Record<string, string>;
 }
+
+const INTERRUPTED: Problem = { code: 'interrupted', message: 'A signal interrupted the command.' };
+const LOST: Problem = {
+  code: 'lost',
+  message: 'The command could not write some of its spans or marks to the recording.',
+};
 
 /** Waits, counting down on a terminal. An interruption ends it early. */
 async function record(what: string, seconds: number, signal: AbortSignal): Promise<void> {
@@ -84,10 +91,15 @@ async function recordRun(
       stopWork?.();
     }
     enter('cooldown', exitCode);
+    if (supervisor.interruptedWith !== undefined) noteProblem(INTERRUPTED);
     await Promise.all([
       readingsUpToNow(engine),
       record('the cool-down', flags.cooldown ?? flags.warmup, supervisor.interruption),
     ]);
+    if (takeLoss(path)) {
+      whole = false;
+      noteProblem(LOST);
+    }
     enter('end');
     stopReading();
     recorder = undefined;
@@ -101,18 +113,11 @@ async function recordRun(
 export async function profile(command: string[], flags: ProfileFlags): Promise<void> {
   checkProgram(command[0] ?? '');
   const { folder, exitCode, whole } = await recordRun(command, flags);
-  const [{ deriveFiles }, { runOutline }, { asText }] = await Promise.all([
-    import('../report/run-folder.ts'),
-    import('../report/outline.ts'),
-    import('../report/text-report.ts'),
-  ]);
   const nearby = relative('.', folder);
   const shown = nearby.startsWith('..') ? folder : nearby || '.';
-  const { run } = await deriveFiles(folder).catch((error) => {
+  await inThread({ kind: 'derive', folder, shown }).catch((error) => {
     const what = `cannot write the report to ${shown}: ${causeOf(error)}`;
     throw new Failure(`${what}; \`otel-gpu report\` rebuilds it from the recording`, exitCode || 1);
   });
-  process.stderr.write(`\n${asText(runOutline(run))}\n`);
-  say(`wrote ${[RECORDING_FILE, ...Object.values(DERIVED_FILES)].join(', ')} to ${shown}`);
   process.exitCode = exitCode || (whole ? 0 : 1);
 }

@@ -6,7 +6,7 @@ import { parseLimit } from '../report/limits.ts';
 import { asMarkdown } from '../report/markdown.ts';
 import { comparisonOutline, runOutline } from '../report/outline.ts';
 import { comparisonHtml, reportHtml } from '../report/pages/html.ts';
-import { type OpenedRun, openRun } from '../report/run-folder.ts';
+import { type OpenedRun, openRun, type Watcher } from '../report/run-folder.ts';
 import { asText } from '../report/text-report.ts';
 import { Failure, say } from './failure.ts';
 
@@ -27,15 +27,18 @@ export interface ReportFlags {
   failAbove?: string[];
 }
 
-export async function report(paths: string[], { format, by, failAbove = [] }: ReportFlags): Promise<void> {
+export async function report(
+  paths: string[],
+  { format, by, failAbove = [] }: ReportFlags,
+  watcher: Watcher = { say },
+): Promise<void> {
   const limits = failAbove.map(parseLimit);
   const runs: (OpenedRun & { path: string })[] = [];
   const seen = new Set<string>();
   for (const path of paths) {
-    const opened = await openRun(path);
+    const opened = await openRun(path, watcher);
     // Counted twice, a run would pass for a repeat with no spread.
     if (seen.size === seen.add(json(opened.run)).size) throw new Failure(`${path} is the same run as one before it`);
-    if (opened.rebuilt) say(`rebuilt the files in ${path} from its recording`);
     runs.push({ ...opened, path });
   }
   const [first] = runs;

@@ -24,6 +24,8 @@ export interface Usage {
   energy: Energy | undefined;
   /** Its share of GPU time. */
   gpuSeconds: number | undefined;
+  /** For how long readings cover it, on the GPU where that is least. */
+  coveredMillis?: number;
   /** For how long it was presumed to be waiting in a queue. */
   waitedMillis: number;
   activitySource: ActivitySource | undefined;
@@ -158,6 +160,7 @@ export function usageOf(
     uuids: kept.map(({ window }) => window.device.uuid),
     energy: powered.length > 0 ? energyOf(powered, claim) : undefined,
     gpuSeconds: (sum(kept, millisOf) ?? 0) / 1000,
+    coveredMillis: extreme(kept, Math.min, ({ window }) => window.coveredMillis),
     waitedMillis: claim.waitedMillis,
     activitySource: smUtilization === undefined ? undefined : gpm ? 'gpm' : 'busy_time',
     smUtilization,

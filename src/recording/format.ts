@@ -45,7 +45,7 @@ export type Note =
   | { type: 'device'; time: number; device: DeviceInfo }
   | { type: 'phase'; time: number; phase: Phase; exitCode?: number }
   | { type: 'warning'; time: number; warning: Problem }
-  | { type: 'mark'; time: number; name: string }
+  | { type: 'mark'; time: number; name: string; tokens?: number }
   | { type: 'servers'; time: number; servers: Server[] }
   | SpanNote;
 

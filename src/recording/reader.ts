@@ -1,64 +1,38 @@
-import { closeSync, openSync, readSync } from 'node:fs';
-import { StringDecoder } from 'node:string_decoder';
 import type { DeviceInfo, Reading } from '../model/reading.ts';
-import { checkFormat, FileError, parseJson } from './file-error.ts';
+import { checkFormat, FileError, notARun, parseJson } from './file-error.ts';
 import { type Header, type Note, RECORDING_FORMAT, RECORDING_VERSION } from './format.ts';
-import { isPackedReading, type PackedReading, ReadingUnpacker } from './readings.ts';
+import { Input } from './input.ts';
+import { LineSplitter } from './lines.ts';
+import { isPackedReading, ReadingUnpacker } from './readings.ts';
 import { headerShape, noteShape } from './shapes.ts';
 
-/** Small enough for V8's ordinary heap pages, where a string is cheapest to make and to drop. */
-const CHUNK_BYTES = 2 ** 16;
 const LONGEST_LINE = 2 ** 24;
+/** About how much of the work on a recording is the reading of its notes. */
+const NOTES_SHARE = 0.1;
 
-/** Follows a file that may still be growing. */
-export class LineReader {
-  readonly #path: string;
-  readonly #descriptor: number;
-  readonly #decoder = new StringDecoder('utf8');
-  readonly #chunk = Buffer.alloc(CHUNK_BYTES);
-  /** What follows the last line break. */
-  rest = '';
+/** Told what share of a file has been gone through. */
+export type Progress = (share: number) => void;
 
-  constructor(path: string) {
-    this.#path = path;
-    this.#descriptor = openSync(path, 'r');
+/** Passes over blank lines, and over a last one that was cut short, whether or not a line break was saved after it. */
+function eachLine(input: Input, onLine: (line: string, number: number) => void, onProgress?: Progress): void {
+  const splitter = new LineSplitter();
+  let [number, bytes, held, heldNumber] = [0, 0, '', 0];
+  const take = (line: string): void => {
+    number++;
+    const trimmed = line.trim();
+    if (!trimmed) return;
+    if (held) onLine(held, heldNumber);
+    held = trimmed;
+    heldNumber = number;
+  };
+  for (const chunk of input.chunks()) {
+    for (const line of splitter.split(chunk)) take(line);
+    if (splitter.rest.length > LONGEST_LINE) throw damaged(input.path, number + 1);
+    bytes += chunk.length;
+    onProgress?.(bytes / input.size);
   }
-
-  /** Gives each whole line that is new. */
-  read(onLine: (line: string) => void): void {
-    for (let bytes = this.#fill(); bytes > 0; bytes = this.#fill()) {
-      const lines = this.#decoder.write(this.#chunk.subarray(0, bytes)).split('\n');
-      lines[0] = this.rest + lines[0];
-      this.rest = lines.pop() ?? '';
-      if (this.rest.length > LONGEST_LINE) throw new FileError(`${this.#path} is not a run of otel-gpu`);
-      for (const line of lines) onLine(line);
-    }
-  }
-
-  close(): void {
-    closeSync(this.#descriptor);
-  }
-
-  #fill(): number {
-    return readSync(this.#descriptor, this.#chunk);
-  }
-}
-
-/** The last line may have been cut short by a kill, and counts only if it is whole. */
-function eachLine(path: string, onLine: (line: string, number: number) => void): void {
-  const reader = new LineReader(path);
-  let number = 0;
-  try {
-    reader.read((line) => {
-      number++;
-      const trimmed = line.trim();
-      if (trimmed) onLine(trimmed, number);
-    });
-    const last = reader.rest.trim();
-    if (parseJson(last) !== undefined) onLine(last, number + 1);
-  } finally {
-    reader.close();
-  }
+  take(splitter.rest);
+  if (parseJson(held) !== undefined) onLine(held, heldNumber);
 }
 
 function damaged(path: string, line: number, field = ''): FileError {
@@ -66,21 +40,25 @@ function damaged(path: string, line: number, field = ''): FileError {
 }
 
 export interface Recording {
-  path: string;
+  input: Input;
   header: Header;
   /** In the order that readings number them. */
   devices: DeviceInfo[];
   /** In order of time. */
   notes: Note[];
   lastReadingAt: number;
+  /** Hears how `eachReading` gets on. */
+  onProgress?: Progress;
 }
 
 /** Reads all but the readings, which may not fit in memory. Throws a FileError. */
-export function openRecording(path: string): Recording {
+export function openRecording(source: Input | string, onProgress?: Progress): Recording {
+  const input = typeof source === 'string' ? new Input(source) : source;
+  const { path } = input;
   let header: Header | undefined;
   let lastReading = '';
   const notes: Note[] = [];
-  eachLine(path, (line, number) => {
+  const onLine = (line: string, number: number): void => {
     if (header && line.startsWith('[')) {
       lastReading = line;
       return;
@@ -91,20 +69,29 @@ export function openRecording(path: string): Recording {
     if (wrong !== undefined) throw damaged(path, number, wrong);
     if (header) notes.push(value as Note);
     else header = value as Header;
-  });
-  if (!header) throw new FileError(`${path} is not a run of otel-gpu`);
-  const devices = notes.flatMap((note) => (note.type === 'device' ? [note.device] : []));
-  const lastReadingAt = (parseJson(lastReading) as PackedReading | undefined)?.[1] ?? -Infinity;
-  return { path, header, devices, notes: notes.sort((a, b) => a.time - b.time), lastReadingAt };
+  };
+  eachLine(input, onLine, onProgress && ((share) => onProgress(share * NOTES_SHARE)));
+  if (!header) throw notARun(path);
+  const last = parseJson(lastReading);
+  return {
+    input,
+    header,
+    devices: notes.flatMap((note) => (note.type === 'device' ? [note.device] : [])),
+    notes: notes.sort((a, b) => a.time - b.time),
+    lastReadingAt: isPackedReading(last) ? last[1] : -Infinity,
+    onProgress: onProgress && ((share) => onProgress(NOTES_SHARE + share * (1 - NOTES_SHARE))),
+  };
 }
 
-export function eachReading({ path, devices }: Recording, onReading: (reading: Reading, gpu: number) => void): void {
+export function eachReading(recording: Recording, onReading: (reading: Reading, gpu: number) => void): void {
+  const { input, devices, onProgress } = recording;
   const unpackers = devices.map(({ uuid }) => new ReadingUnpacker(uuid));
-  eachLine(path, (line, number) => {
+  const onLine = (line: string, number: number): void => {
     if (!line.startsWith('[')) return;
     const packed = parseJson(line);
     const unpacker = isPackedReading(packed) && unpackers[packed[0]];
-    if (!unpacker) throw damaged(path, number);
+    if (!unpacker) throw damaged(input.path, number);
     onReading(unpacker.next(packed), packed[0]);
-  });
+  };
+  eachLine(input, onLine, onProgress);
 }

@@ -78,7 +78,7 @@ const NOTES: Record<Note['type'], Shape> = {
   device: fields({ device: fields({ ...DEVICE, averageWindowMillis: number }) }),
   phase: fields({ phase: oneOf('baseline', 'command', 'cooldown', 'end'), exitCode: optional(number) }),
   warning: fields({ warning: PROBLEM }),
-  mark: fields({ name: text }),
+  mark: fields({ name: text, tokens: optional(number) }),
   span: fields({ ...SPAN, parent: optional(text), kind: optional(number), marked: optional(flag) }),
   servers: fields({ servers: list(SERVER) }),
   span_end: fields({ ...SPAN, tokens: optional(number) }),

@@ -1,4 +1,5 @@
-import { openRecording } from '../recording/reader.ts';
+import type { Input } from '../recording/input.ts';
+import { openRecording, type Progress } from '../recording/reader.ts';
 import type { Curves, Run } from '../recording/run.ts';
 import { SampleWriter } from './csv.ts';
 import { CurveCollector } from './curves.ts';
@@ -12,9 +13,15 @@ export interface Analysis {
   curves: Curves;
 }
 
+export interface AnalysisOptions {
+  /** Where to write samples.csv. */
+  samplesPath?: string;
+  onProgress?: Progress;
+}
+
 /** Derives everything from a recording, in memory that does not grow with its readings. */
-export function analyse(recordingPath: string, samplesPath?: string): Analysis {
-  const recording = openRecording(recordingPath);
+export function analyse(source: Input | string, { samplesPath, onProgress }: AnalysisOptions = {}): Analysis {
+  const recording = openRecording(source, onProgress);
   const { header, devices, notes, lastReadingAt } = recording;
   const phases = phasesOf(notes);
   const origin = phases.command ?? header.time;

@@ -39,12 +39,16 @@ export function occurrencesOf(notes: readonly Note[], from: number, to: number):
   let mark: Span | undefined;
   for (const note of notes) {
     const time = Math.min(to, Math.max(from, note.time));
-    if (note.type === 'mark') {
+    if (note.type === 'mark' && mark?.name === note.name && mark.tokens === undefined && note.tokens !== undefined) {
+      // A script may learn the count only once the work is done.
+      mark.tokens = note.tokens;
+    } else if (note.type === 'mark') {
       if (mark) mark.end = time;
       const name = String(note.name);
       // A mark's name says nothing of whether it is GPU work.
       const record = { name: '', kind: 0, attributes: {} };
       mark = { name, start: time, end: to, kind: 'mark', record, marked: false, ended: true, skipped: false };
+      mark.tokens = note.tokens;
       all.push(mark);
     } else if (note.type === 'span') {
       const { record, marked } = recordOf(note);

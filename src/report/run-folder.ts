@@ -1,67 +1,136 @@
-import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+// Opens runs, and keeps the files of a run's folder in step with its recording.
+import { existsSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { checkFormat, FileError, parseJson } from '../recording/file-error.ts';
+import { messageOf } from '../model/problems.ts';
+import { FileError, notARun } from '../recording/file-error.ts';
 import { RECORDING_FILE } from '../recording/format.ts';
-import { type Curves, RUN_FORMAT, RUN_VERSION, type Run } from '../recording/run.ts';
+import { Input } from '../recording/input.ts';
+import type { Progress } from '../recording/reader.ts';
+import type { Curves, Run } from '../recording/run.ts';
 import { DERIVED_FILES } from '../recording/run-files.ts';
-import { runShape } from '../recording/shapes.ts';
+import { isRecording, readRun } from '../recording/run-reader.ts';
 import { type Analysis, analyse } from './analysis.ts';
 import { powerPng } from './charts/figures.ts';
+import { Drafts } from './drafts.ts';
 import { reportHtml } from './pages/html.ts';
 
-/** Writes the four files that derive from the folder's recording. */
-export async function deriveFiles(folder: string): Promise<Analysis> {
-  const analysis = analyse(join(folder, RECORDING_FILE), join(folder, DERIVED_FILES.samples));
-  writeFileSync(join(folder, DERIVED_FILES.page), reportHtml(analysis.run, analysis.curves));
-  writeFileSync(join(folder, DERIVED_FILES.picture), await powerPng(analysis.run, analysis.curves));
-  // This comes last, so that its presence vouches for the others.
-  writeFileSync(join(folder, DERIVED_FILES.run), `${JSON.stringify(analysis.run, null, 2)}\n`);
-  return analysis;
+/** Whoever waits for the work. */
+export interface Watcher {
+  say(text: string): void;
+  onProgress?: Progress;
+  /** A file that must not outlive the work. */
+  onDraft?(path: string): void;
+}
+
+/** Far more than rounding, and than the difference that a release makes to the time that readings cover. */
+const SLACK_SECONDS = 0.5;
+
+/** Throws unless the recording still holds all that the summary was made from. */
+function checkCovers(path: string, derived: Run, kept: Run): void {
+  const missingBefore = kept.missingSeconds ?? (kept.warnings.some(({ code }) => code === 'partial') ? Infinity : 0);
+  const counts = new Map(derived.stages.map(({ name, count }) => [name, count]));
+  const lacks = [
+    derived.startedAt !== kept.startedAt && 'is of another run than',
+    kept.complete && !derived.complete && 'stops short of',
+    derived.total.seconds < kept.total.seconds - SLACK_SECONDS && 'stops short of',
+    (derived.missingSeconds ?? 0) > missingBefore + SLACK_SECONDS && 'lacks readings that are in',
+    kept.stages.some(({ name, count }) => (counts.get(name) ?? 0) < count) && 'lacks stages that are in',
+  ].find(Boolean);
+  if (lacks) throw new FileError(`${path} ${lacks} its ${DERIVED_FILES.run}`);
+}
+
+/**
+ * Writes the files that derive from the folder's recording, all or none.
+ * @param kept the summary that is there. If that is of a complete run, only missing files are written.
+ */
+export async function deriveFiles(
+  folder: string,
+  { say, onProgress, onDraft }: Watcher,
+  kept?: Run,
+): Promise<Analysis & { written: string[] }> {
+  const recording = join(folder, RECORDING_FILE);
+  const { samples, page, picture, run: summary } = DERIVED_FILES;
+  const due = (name: string): boolean => !kept?.complete || !existsSync(join(folder, name));
+  const drafts = new Drafts(folder, onDraft);
+  const save = (name: string, content: string | Uint8Array): void =>
+    drafts.write(name, (path) => writeFileSync(path, content));
+  try {
+    const derive = (samplesPath?: string): Analysis => analyse(recording, { samplesPath, onProgress });
+    const { run: derived, curves } = due(samples) ? drafts.write(samples, derive) : derive();
+    if (kept) checkCovers(recording, derived, kept);
+    const run = kept?.complete ? kept : derived;
+    if (due(page)) save(page, reportHtml(run, curves));
+    const png = due(picture) && (await powerPng(run, curves).catch((error) => say(notDrawn(error))));
+    if (png) save(picture, png);
+    // This comes last, so that its presence vouches for the others.
+    if (due(summary)) save(summary, `${JSON.stringify(run, null, 2)}\n`);
+    return { run, curves, written: drafts.publish() };
+  } finally {
+    drafts.discard();
+  }
+}
+
+function notDrawn(error: unknown): string {
+  const cause = /memory/i.test(messageOf(error))
+    ? 'its renderer could not reserve 10 GB of addresses, as under `ulimit -v`'
+    : messageOf(error);
+  return `${DERIVED_FILES.picture} is left out, since ${cause}; ${DERIVED_FILES.page} has the same chart`;
 }
 
 export interface OpenedRun {
   name: string;
   run: Run;
   curves(): Curves;
-  /** The folder's files were missing or out of date, and have been written. */
-  rebuilt: boolean;
 }
 
-/** `undefined` if the file was cut short. */
-function readSummary(path: string): Run | undefined {
-  const value = parseJson(new TextDecoder().decode(readFileSync(path)));
-  if (value === undefined) return undefined;
-  checkFormat(path, value, RUN_FORMAT, RUN_VERSION);
-  const wrong = runShape(value);
-  if (wrong !== undefined) throw new FileError(`${path} is damaged: "${wrong}" is missing or wrong`);
-  return value as Run;
+type Contents = Omit<OpenedRun, 'name'>;
+
+const analysed = ({ run, curves }: Analysis): Contents => ({ run, curves: () => curves });
+
+/** @param folder where its recording should be. */
+function summarized(path: string, run: Run, folder: string | undefined, { onProgress }: Watcher): Contents {
+  const curves = (): Curves => {
+    const recording = folder && join(folder, RECORDING_FILE);
+    if (!recording || !existsSync(recording))
+      throw new FileError(`${path} has no ${RECORDING_FILE} beside it to draw from`);
+    const analysis = analyse(recording, { onProgress });
+    checkCovers(recording, analysis.run, run);
+    return analysis.curves;
+  };
+  return { run, curves };
 }
+
+async function openFolder(folder: string, watcher: Watcher): Promise<Contents> {
+  const has = (name: string): boolean => existsSync(join(folder, name));
+  const summary = has(DERIVED_FILES.run) ? new Input(join(folder, DERIVED_FILES.run)) : undefined;
+  const kept = summary?.size ? readRun(summary) : undefined;
+  const whole = kept?.complete && Object.values(DERIVED_FILES).every(has);
+  if (kept && (whole || !has(RECORDING_FILE))) return summarized(folder, kept, folder, watcher);
+  if (!has(RECORDING_FILE)) throw summary ? cutShort(summary.path) : notARun(folder, `it holds no ${RECORDING_FILE}`);
+  try {
+    const analysis = await deriveFiles(folder, watcher, kept);
+    const what = kept?.complete ? analysis.written.join(', ') : 'the files';
+    if (what) watcher.say(`rebuilt ${what} in ${folder} from its recording`);
+    return analysed(analysis);
+  } catch (error) {
+    if (!kept || !(error instanceof FileError)) throw error;
+    watcher.say(`${error.message}; the folder is left as it is, and the figures are from ${DERIVED_FILES.run}`);
+    return summarized(folder, kept, folder, watcher);
+  }
+}
+
+const cutShort = (path: string): FileError => new FileError(`${path} is damaged: it is not whole JSON`);
 
 /** Opens a run's folder, its run.json, or a recording. Throws a FileError that names whatever else it is given. */
-export async function openRun(path: string): Promise<OpenedRun> {
+export async function openRun(path: string, watcher: Watcher): Promise<OpenedRun> {
   const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats) throw new FileError(`${path} does not exist`);
-  const folder = stats.isDirectory() ? path : dirname(path);
-  const ownName = stats.isDirectory() || [RECORDING_FILE, DERIVED_FILES.run].includes(basename(path));
-  const name = basename(ownName ? resolve(folder) : path);
-  const recording = join(folder, RECORDING_FILE);
-  const fromAnalysis = ({ run, curves }: Analysis, rebuilt: boolean): OpenedRun => ({
-    name,
-    run,
-    curves: () => curves,
-    rebuilt,
-  });
-  if (!stats.isDirectory() && !/\.json$/i.test(path)) return fromAnalysis(analyse(path), false);
-
-  const summary = stats.isDirectory() ? join(folder, DERIVED_FILES.run) : path;
-  const run = existsSync(summary) ? readSummary(summary) : undefined;
-  const whole = run?.complete && Object.values(DERIVED_FILES).every((file) => existsSync(join(folder, file)));
-  if (stats.isDirectory() && !whole && existsSync(recording)) return fromAnalysis(await deriveFiles(folder), true);
-  if (!run && !stats.isDirectory()) return fromAnalysis(analyse(path), false);
-  if (!run) throw new FileError(`${path} is not a run of otel-gpu: it holds no ${RECORDING_FILE}`);
-  const curves = (): Curves => {
-    if (ownName && existsSync(recording)) return analyse(recording).curves;
-    throw new FileError(`${path} has no ${RECORDING_FILE} beside it to draw from`);
-  };
-  return { name, run, curves, rebuilt: false };
+  if (!stats && path !== '-') throw new FileError(`${path} does not exist`);
+  if (stats?.isDirectory()) return { name: basename(resolve(path)), ...(await openFolder(path, watcher)) };
+  const folder = [RECORDING_FILE, DERIVED_FILES.run].includes(basename(path)) ? dirname(path) : undefined;
+  const name = basename(folder ? resolve(folder) : path);
+  const input = new Input(path);
+  if (isRecording(input)) return { name, ...analysed(analyse(input, { onProgress: watcher.onProgress })) };
+  const run = readRun(input);
+  if (!run) throw cutShort(path);
+  return { name, ...summarized(path, run, folder, watcher) };
 }

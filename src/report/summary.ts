@@ -48,7 +48,10 @@ function figuresOf(parts: readonly Part[]): Figures {
       : Math.max(0, usage.peakBytes - memoryAtStart);
   return {
     seconds: sum(parts, ({ seconds }) => seconds) ?? 0,
-    busySeconds: integral(({ activity }) => activity?.utilization),
+    busySeconds: sum(
+      parts,
+      ({ activity }) => activity?.utilization && (activity.utilization * (activity.coveredMillis ?? 0)) / 1000,
+    ),
     joules: sum(parts, ({ joules }) => joules),
     subtreeJoules: sum(parts, ({ subtreeJoules }) => subtreeJoules),
     aboveIdleJoules: sum(parts, ({ aboveIdleJoules }) => aboveIdleJoules),
@@ -79,6 +82,14 @@ function coveredSeconds(occurrences: readonly Occurrence[]): number {
     until = Math.max(until, end);
   }
   return millis / 1000;
+}
+
+/** For how long some GPU, or the energy of those that have any, went unread. */
+function missingSeconds(usage: Usage | undefined, seconds: number, devices: Recording['devices']): number {
+  if (!usage || usage.uuids.length < devices.filter(({ migEnabled }) => !migEnabled).length) return seconds;
+  if (usage.quality !== 'partial') return 0;
+  const powered = over(usage.energy?.windowJoules, usage.energy?.meanWatts) ?? seconds;
+  return Math.max(0, seconds - Math.min(powered, (usage.coveredMillis ?? 0) / 1000));
 }
 
 export function summarize({ header, devices, notes }: Recording, replay: Replay): Omit<Run, 'warnings'> {
@@ -142,6 +153,7 @@ export function summarize({ header, devices, notes }: Recording, replay: Replay)
     parameters: header.parameters,
     simulated: header.simulated,
     complete: phases.end !== undefined,
+    missingSeconds: missingSeconds(whole.usage, seconds, devices),
     exitCode: ended?.type === 'phase' ? ended.exitCode : undefined,
     devices: devices.map(({ index, uuid, name, driverVersion }) => ({ index, uuid, name, driverVersion })),
     energySource: energy?.source,

@@ -36,6 +36,7 @@ function settingOf(run: Run, key: string): string | undefined {
 function faultOf({ exitCode, complete, warnings, total, missingSeconds }: Run): string | undefined {
   if (exitCode) return `its command exited with code ${exitCode}`;
   if (!complete) return 'its recording is incomplete';
+  if (warnings.some(({ code }) => code === 'lost')) return 'some of its spans or marks could not be written';
   if (missingSeconds === undefined)
     return warnings.some(({ code }) => code === 'partial') ? 'readings are missing for part of it' : undefined;
   if (missingSeconds <= MOST_MISSING * total.seconds) return undefined;

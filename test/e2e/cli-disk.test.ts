@@ -67,6 +67,6 @@ test('a disk that fills is named and the command goes on; with room again, repor
   const { stdout, stderr } = await withDisk(host, 'size=4m', script);
   expect(stderr).toMatch(/cannot write the mark to .*: the disk is full\n/);
   expect(stderr).toContain('cannot write the report to disk/out: the disk is full; `otel-gpu report` rebuilds it');
-  expect(stdout).toMatch(/^finished 0\ncode 1\n.*\nearly +1 /s);
+  expect(stdout).toMatch(/^finished 1\ncode 1\n.*\nearly +1 /s);
   expect(stdout.trim().split('\n').slice(-5)).toEqual(RUN_FILES);
 });

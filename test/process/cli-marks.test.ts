@@ -19,7 +19,7 @@ test('marks from a shell script divide the run, on the chosen GPUs only', async 
   const work = nodeCommand(host, 'await work(1200, 400, { card: 2 });').join(' ');
   await startProfile(
     host,
-    ['sh', '-ec', `${mark} load; sleep 0.6; ${mark} infer; ${work}; sleep 0.2`],
+    ['sh', '-ec', `${mark} load; sleep 0.6; ${mark} infer --tokens 200; ${work}; sleep 0.2`],
     [...BRIEFLY, '--devices', '0,2'],
   ).finished();
 
@@ -31,6 +31,7 @@ test('marks from a shell script divide the run, on the chosen GPUs only', async 
   expect(run.stages.map(({ name }) => name)).toEqual(['load', 'infer']);
   expect(stagesOf(run).load.joules).toBeWithin(0.05, truth(first, second));
   expect(stagesOf(run).infer.joules).toBeWithin(0.03, truth(second, end));
+  expect(stagesOf(run).infer.joulesPerToken).toBeWithin(0.03, truth(second, end) / 200);
   expect(run.total.joules).toBeWithin(0.03, truth(start, end));
   expect(sumOfShares(run)).toBeWithin(0.01, run.total.joules);
   expect(run.warnings).toEqual([]);

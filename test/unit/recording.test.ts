@@ -43,6 +43,8 @@ test.each([
   ['Windows line ends', (text: string) => text.replaceAll('\n', '\r\n')],
   ['a byte-order mark', (text: string) => `\ufeff${text}`],
   ['no last line break', (text: string) => text.trimEnd()],
+  ['a cut reading saved with a line break', (text: string) => `${text}[0,7000.1,40\n`],
+  ['a cut note saved with blank lines', (text: string) => `${text}{"type":"ma\r\n\r\n`],
   ['a last line cut short', (text: string) => `${text}[0,7000.1,40`],
 ])('%s changes nothing', (_, edit) => {
   const { path, run } = edited(edit);

@@ -1,3 +1,4 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { test } from 'vitest';
 import type { Reading } from '../../src/model/reading.ts';
 import { analyse } from '../../src/report/analysis.ts';
@@ -93,4 +94,40 @@ test('a run of marks that never used the GPU is warned of, and one with a busy s
     analyse(writeRecording({ end: 10_000, notes, bursts: [bursts] }).path).run.warnings.map(({ code }) => code);
   expect(codes([])).toEqual(['run_idle']);
   expect(codes([burst(9000, 10_000)])).toEqual([]);
+});
+
+test('a mark gives its stage tokens, as it starts or afterwards, and those of calls inside it are not counted twice', () => {
+  const mark = (time: number, name: string, tokens?: number) => ({ type: 'mark', time, name, tokens }) as const;
+  const { path } = writeRecording({
+    end: 12_000,
+    bursts: [[burst(3000, 12_000)]],
+    notes: [
+      ...[mark(4000, 'before', 100), mark(5000, 'before', 100)],
+      ...[mark(6000, 'after'), mark(7900, 'after', 400)],
+      mark(8000, 'around', 50),
+      ...span('chat', 8500, 9500, { tokens: 50 }).map((note) => ({
+        ...note,
+        attributes: { 'gen_ai.operation.name': 'chat' },
+      })),
+    ],
+  });
+  const { run } = analyse(path);
+  const { before, after, around } = stagesOf(run);
+  expect([before, after]).toMatchObject([
+    { count: 2, tokens: 200, tokensPerSecond: 100 },
+    { count: 1, tokens: 400, tokensPerSecond: 200 },
+  ]);
+  expect(before.joulesPerToken).toBeWithin(0.02, 4);
+  expect(after.joulesPerToken).toBeWithin(0.02, 2);
+  expect(around.joulesPerToken).toBeWithin(0.02, 32);
+  expect(run.total.tokens).toBe(650);
+});
+
+test('an outage is missing time, and is not counted as busy', () => {
+  const { path } = writeRecording({ end: 13_000, bursts: [[burst(3000, 13_000)]], notes: span('a', 3000, 13_000) });
+  writeFileSync(path, readFileSync(path, 'utf8').replace(/^\[0,[5-8]\d{3}\b.*\n/gm, ''));
+  const { run } = analyse(path);
+  expect(run.missingSeconds).toBeWithin(0.1, 4);
+  expect(run.total.busySeconds).toBeWithin(0.1, 6);
+  expect(run.stages[0].busySeconds).toBeWithin(0.1, 6);
 });

@@ -11,6 +11,7 @@ import { shared } from '../../otel/sdk/shared.ts';
 import { endOf, startOf } from '../../otel/sdk/span-times.ts';
 import { appendLine } from '../../recording/append-line.ts';
 import { lineOf, type Note } from '../../recording/format.ts';
+import { flagLoss } from '../../recording/loss.ts';
 
 type ScopedSpan = RecordedSpan & Partial<Record<'instrumentationScope' | 'instrumentationLibrary', { name: string }>>;
 
@@ -78,7 +79,8 @@ export class SpanForwarder implements SpanProcessorLike {
       this.#descriptor ??= openSync(this.#path, constants.O_WRONLY | constants.O_APPEND);
       appendLine(this.#descriptor, lineOf(note));
     } catch {
-      // The profiler reports a disk that cannot be written, and the program must not suffer for it.
+      // The profiler reports it, and the program must not suffer for it.
+      flagLoss(this.#path);
     }
   }
 }

@@ -1,20 +1,21 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { constants } from 'node:os';
+import { now } from '../../model/clock.ts';
 import { RUN_DIR_VARIABLE } from '../../recording/format.ts';
+import { exitCodeOf, SIGNALS } from '../signals.ts';
+import { familyOf, GroupWitness, sharesGroup } from './group.ts';
 import { cannotRun } from './program.ts';
 
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-/** A signal to the whole group has reached the command too, and a second one could cut its clean-up short. */
+/** The time in which a signal to the whole group shows as such, and in which a repeat, as from npx, counts as one. */
 const FORWARD_AFTER_MILLIS = 500;
-
-const codeOf = (signal: NodeJS.Signals): number => 128 + constants.signals[signal];
 
 /** Runs the profiled command, and keeps the profiler alive through the signals that end it. */
 export class Supervisor {
   /** The exit code for the first signal that came. */
   interruptedWith: number | undefined;
   readonly #interruption = new AbortController();
+  readonly #witness = new GroupWitness();
+  readonly #pending = new Set<NodeJS.Signals>();
   #child: ChildProcess | undefined;
 
   constructor() {
@@ -35,17 +36,34 @@ export class Supervisor {
         env: { ...process.env, [RUN_DIR_VARIABLE]: folder, NODE_OPTIONS: nodeOptions },
       });
       const [code, signal] = await once(this.#child, 'exit');
-      return code ?? codeOf(signal);
+      return code ?? exitCodeOf(signal);
     } catch (error) {
       throw cannotRun(file, error);
     }
   }
 
   #onSignal(signal: NodeJS.Signals): void {
-    this.interruptedWith ??= codeOf(signal);
+    this.interruptedWith ??= exitCodeOf(signal);
     this.#interruption.abort();
-    // A terminal sends Ctrl-C to the command itself.
-    if (signal === 'SIGINT' && process.stdin.isTTY) return;
-    setTimeout(() => this.#child?.kill(signal), FORWARD_AFTER_MILLIS).unref();
+    const since = now() - FORWARD_AFTER_MILLIS;
+    if (this.#pending.has(signal)) return;
+    this.#pending.add(signal);
+    setTimeout(() => this.#forward(signal, since), FORWARD_AFTER_MILLIS).unref();
+  }
+
+  #forward(signal: NodeJS.Signals, since: number): void {
+    this.#pending.delete(signal);
+    const { pid, exitCode, signalCode } = this.#child ?? {};
+    if (pid === undefined || exitCode !== null || signalCode !== null) return;
+    // A signal to the whole group has reached the command too, and a second one could cut its clean-up short.
+    if (this.#witness.lastSignalAt > since && sharesGroup(pid)) return;
+    // A shell takes no notice of SIGINT until the program that it is waiting for has ended.
+    for (const member of signal === 'SIGINT' ? familyOf(pid) : [pid]) {
+      try {
+        process.kill(member, signal);
+      } catch {
+        // It has ended, or is another user's.
+      }
+    }
   }
 }

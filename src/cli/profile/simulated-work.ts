@@ -6,7 +6,7 @@ import type { Engine } from '../../engine/engine.ts';
 import { now } from '../../model/clock.ts';
 import { parseJson } from '../../recording/file-error.ts';
 import { type Note, recordOf } from '../../recording/format.ts';
-import { LineReader } from '../../recording/reader.ts';
+import { LineReader } from '../../recording/lines.ts';
 
 const FOLLOW_MILLIS = 5;
 const STAGELESS_AFTER_MILLIS = 1000;
