@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { printTable, verdict } from '../table.ts';
-import { pollerRows } from './poller.ts';
+import { h200Rows, pollerRows } from './poller.ts';
 import { registerRows } from './register.ts';
 import type { Row } from './row.ts';
 import { sharingRows } from './sharing.ts';
@@ -28,6 +28,7 @@ export async function reportCost(): Promise<void> {
     ...(await sharingRows()),
     ...(await longSpanRows()),
     ...(await Promise.all([pollerRows(1, 1.5), pollerRows(8, 3)])).flat(),
+    ...(await Promise.all([h200Rows(1), h200Rows(8)])).flat(),
     ...(await registerRows()),
     // These two measure no time, so they may compete for the cores.
     ...(await Promise.all([enduranceRow('engine', 24, 100), enduranceRow('package', 2, 1000)])),

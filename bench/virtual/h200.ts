@@ -5,8 +5,8 @@ import type { Random } from './random.ts';
 export const H200_IDLE_WATTS = 120;
 
 export interface H200Options extends Pick<CardOptions, 'rampMillis' | 'has'> {
-  /** GPM's lag was measured, but not whether it moves in steps. Default: either, by seed. */
-  gpm?: 'late' | 'stepped';
+  /** GPM's lag was measured, but not whether it moves in steps. Default: `late` or `stepped`, by seed. */
+  gpm?: 'late' | 'stepped' | 'prompt';
   rings?: false;
 }
 
@@ -36,7 +36,7 @@ export function simulatedH200(bursts: Burst[], until: number, random: Random, op
   const stepped = (options.gpm ?? (random() < 0.5 ? 'late' : 'stepped')) === 'stepped';
   const [lag, step, phase] = [about(stepped ? 60 : 100, 0.35), about(100, 0.1), random(0, 100)];
   const described = (time: number): number =>
-    stepped ? Math.floor((time - lag - phase) / step) * step + phase : time - lag;
+    stepped ? Math.floor((time - lag - phase) / step) * step + phase : time - (options.gpm === 'prompt' ? 0 : lag);
 
   const ring = (slots: number, period: number, jitter: number, read: (stamp: number) => number) => {
     const all: RingSamples = [];

@@ -1,3 +1,4 @@
+import { quantile } from '../model/numbers.ts';
 import type { CounterVerdict } from '../model/reading.ts';
 import type { Range } from './cadence.ts';
 
@@ -127,6 +128,8 @@ export class CounterJudge {
       this.#disagreedMillis = 0;
     } else if (this.#power.changedAt <= first.readAt) {
       // Power that has not so much as flickered may be frozen, and cannot convict a counter that moves.
+    } else if (error > 0 && unevenness(this.#steps.slice(0, this.#steps.indexOf(last) + 1)) > error / 2) {
+      // The excess is in a few steps: bursts that power, which may sense a quarter of the time, has missed.
     } else if (Math.abs(error) > tolerance + uncertainty * (1 + error) && excess(early) / error > 0.25) {
       // The first steps must disagree as well, or this is a new load that power has yet to show.
       this.#doubt();
@@ -146,6 +149,12 @@ export class CounterJudge {
     this.verdict = 'dropped';
     this.finding ||= finding;
   }
+}
+
+/** By what share the mean step exceeds the typical one. */
+function unevenness(steps: readonly Step[]): number {
+  const sizes = steps.slice(1).map(({ joules }, at) => joules - (steps[at]?.joules ?? joules));
+  return sizes.reduce((sum, size) => sum + size, 0) / sizes.length / quantile(sizes, 0.4) - 1;
 }
 
 function between(from: Range, to: Range): number {

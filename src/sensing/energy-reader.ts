@@ -34,6 +34,7 @@ export class EnergyReader {
   #step: { joules: number; asOf: number; watts: number | undefined } | undefined;
   #judge: CounterJudge | undefined;
   #stepping = true;
+  #restedAt = -Infinity;
   readonly #powers;
   readonly #scale = new RingScale();
   readonly #ringHistory = new EnergyHistory();
@@ -86,7 +87,11 @@ export class EnergyReader {
     const { now, limitWatts } = this.#context;
     const counting = sources.includes('counter');
     const relieved = reading.time - (this.ringSince ?? Infinity) > OVERLAP_MILLIS && this.#scale.scale !== undefined;
-    this.#stepping = everyStep || !relieved;
+    if (spacing === 'resting') this.#restedAt = reading.time;
+    // A ring that stands still may have frozen, which would show only once the work has begun.
+    const { still, state } = this.ring.sensor.stillness;
+    const woken = spacing !== 'resting' && reading.time - this.#restedAt < ALIVE_MILLIS;
+    this.#stepping = everyStep || !relieved || state !== 'sound' || (still && woken);
     // The counter goes first, because the poll may have been aimed at its update.
     const stepped = counting && this.#readCounter(reading, spacing);
     const { until } = this.#ringHistory;

@@ -104,7 +104,7 @@ export class Integrals {
     this.#outlook = new Outlook(this.timeline.samples, (from, to) => this.#claimedMillis(from, to));
     const [busy, memoryBusy, sm, dram] = ACTIVITIES.map((name): Gauge => {
       const track = this.timeline.activity[name];
-      const spread = new Spread(track, this.#outlook);
+      const spread = new Spread(track, this.#outlook, this.timeline);
       return { track, column: Column[name], lane: NOT_STARTED, from: 0, placement: new Placement(), spread };
     }) as [Gauge, Gauge, Gauge, Gauge];
     [this.#busy, this.#sm, this.#gauges] = [busy, sm, [busy, memoryBusy, sm, dram]];

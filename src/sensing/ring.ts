@@ -12,10 +12,12 @@ const LEAST_STALE_MILLIS = 150;
 /** A ring that has had nothing to give for this long is tried only as often as on a resting card. */
 const RETRY_MILLIS = 3000;
 const ENOUGH = 4;
+/** How long the other sensors may take to contradict power that has frozen. */
+const WITNESS_MILLIS = 450;
 
 /** One of the driver's rings of samples. Turns what it holds into what is new, in order and dated. */
 export class Ring {
-  /** Absent while it is empty, slow, stale or stuck. */
+  /** Absent while it is empty, slow, stale, wild or stuck. */
   timing: Timing | undefined;
   /** How far back it reaches. */
   depthMillis = 0;
@@ -45,12 +47,15 @@ export class Ring {
     if (period === undefined) return undefined;
     this.depthMillis = sensor.answeredAt - (all[0]?.time ?? Infinity);
     this.#judge(all, witnesses);
-    if (sensor.stillness.state === 'stuck') return undefined;
+    const wild = all.slice(-ENOUGH).every(({ value }) => !sensor.admits(value, sensor.spec.samples ?? {}));
+    if (wild || sensor.stillness.state === 'stuck') return undefined;
     this.#liveAt = time;
     // What is held back stays in the driver's ring, and is passed on once the suspicion is over.
     this.timing = held;
     if (sensor.stillness.state === 'suspected') return undefined;
-    const samples = this.#fresh(all, period, power);
+    const frozen = sensor.spec.follows === 'power' && sensor.stillness.still && held;
+    const sure = frozen ? all.filter((sample) => sample.time < time - WITNESS_MILLIS) : all;
+    const samples = this.#fresh(sure, period, power);
     const { millis: lag, blurMillis: blur } = this.#lag;
     this.timing = { asOf: this.#passed.end, period: roundTo(period, 100), lag, blur };
     return samples;

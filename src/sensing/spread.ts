@@ -1,7 +1,7 @@
 import { clamp } from '../model/numbers.ts';
 import { NO_RANK, RANKS, type RankOrNone, RUNNING } from '../model/ranks.ts';
 import { type Cell, isFull, type Outlook, TAIL_MILLIS } from './outlook.ts';
-import type { Activity } from './timeline.ts';
+import type { Activity, Timeline } from './timeline.ts';
 import type { Segment, Track } from './track.ts';
 
 /** The weight of a moment with no sign of work, and of a claimed one in which power shows none. */
@@ -28,11 +28,13 @@ export class Spread {
   #backgroundWatts = NaN;
   readonly #track: Track<Activity>;
   readonly #outlook: Outlook;
+  readonly #timeline: Timeline;
   readonly #portions = new Map<Cell, Portion>();
   #placedTo = -Infinity;
   #entered: Portion | undefined;
 
-  constructor(track: Track<Activity>, outlook: Outlook) {
+  constructor(track: Track<Activity>, outlook: Outlook, timeline: Timeline) {
+    this.#timeline = timeline;
     this.#track = track;
     this.#outlook = outlook;
   }
@@ -78,17 +80,25 @@ export class Spread {
     );
     if (rank === undefined) this.#learnBackground(ratio, cells);
 
-    const raised = (cell: Cell | undefined): number =>
-      clamp(((cell?.watts ?? NaN) / this.#backgroundWatts - 1.1) / 0.3, 0, 1) || 0;
+    const raised = (watts = NaN): number => clamp((watts / this.#backgroundWatts - 1.1) / 0.3, 0, 1) || 0;
+    // Power beside a claim is that claim's, blurred, unless it lasts beyond the blur.
+    const unclaimedWatts = (cell: Cell, at: number): number => {
+      const { claimedAt, watts } = cell;
+      if ((cells[at + 1]?.open[RUNNING] ?? 0) > 0)
+        return Math.min(cells[at - 1]?.watts ?? NaN, cells[at - 2]?.watts ?? NaN);
+      const beside = watts === undefined || cell.from - claimedAt < TAIL_MILLIS;
+      return beside ? this.#timeline.leastWatts(claimedAt, claimedAt + TAIL_MILLIS) : watts;
+    };
     let [covered, weighed] = [0, 0];
     const parts = cells.map((cell, at) => {
       const [before, next] = [cells[at - 1], cells[at + 1]];
       const part = after(from, cell) - after(to, cell);
       const open = rank === undefined ? 0 : cell.open[rank];
-      // Power beside a claim is that claim's, blurred.
-      const beside = cell.from - cell.claimedAt < TAIL_MILLIS || (next?.open[RUNNING] ?? 0) > 0;
-      const inside = cell.watts === undefined ? 1 : Math.max(CLAIMED, raised(before), raised(cell), raised(next));
-      const outside = UNLIKELY + (beside ? 0 : raised(cell));
+      const inside =
+        cell.watts === undefined
+          ? 1
+          : Math.max(CLAIMED, raised(before?.watts), raised(cell.watts), raised(next?.watts));
+      const outside = UNLIKELY + raised(unclaimedWatts(cell, at));
       covered += part * (cell.to - cell.from);
       weighed += part * (inside * open + outside * (cell.to - cell.from - open));
       return { cell, part, inside, outside };
@@ -105,11 +115,12 @@ export class Spread {
   }
 
   #learnBackground(ratio: number, cells: readonly Cell[]): void {
+    const from = cells[0]?.from ?? NaN;
     const watts = cells.flatMap((cell) => cell.watts ?? []);
     const [least, most] = [Math.min(...watts), Math.max(...watts)];
     if (most > (1 + STEADY) * least && watts.length > 0 && !(ratio < this.background)) return;
     this.background = ratio;
-    this.#backgroundWatts = watts.length > 0 ? least : NaN;
+    this.#backgroundWatts = watts.length > 0 ? least : this.#timeline.leastWatts(from, from + TAIL_MILLIS);
   }
 }
 

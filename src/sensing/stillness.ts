@@ -9,6 +9,8 @@ export interface Witnesses {
 
 /** Longer than the driver's cache can keep one sensor behind another. */
 const PATIENCE_MILLIS = 1200;
+/** A sensor holds its value from one update to the next, and the slowest come 500 ms apart. */
+const UPDATE_MILLIS = 600;
 const CONTRADICTED_MILLIS = 600;
 const MOVED_BUSY = 0.3;
 
@@ -32,6 +34,11 @@ export class Stillness {
     this.#follows = follows;
   }
 
+  /** It has missed an update, which a sensor with noise in it never does. */
+  get still(): boolean {
+    return this.#observedAt - this.changedAt >= UPDATE_MILLIS;
+  }
+
   /** @param changed where more than `level` was read, whether any of it changed. */
   observe(time: number, level: number, witnesses: Witnesses, changed = false): void {
     const before = this.#level ?? level;
@@ -44,11 +51,11 @@ export class Stillness {
       // The others may still be following a real step, but noise earns no such allowance.
       if (Math.abs(level - before) > 0.1 * Math.max(level, before)) this.#respondedAt = time;
     }
-    if (this.changedAt === time || time - this.#respondedAt < PATIENCE_MILLIS) {
+    if (!this.still || time - this.#respondedAt < PATIENCE_MILLIS) {
       this.state = 'sound';
       this.#contradicted = { since: Infinity, millis: 0, lastAt: NaN };
       this.#watts = witnesses.watts;
-      this.#busy = witnesses.busy;
+      this.#busy = witnesses.busy ?? this.#busy;
       return;
     }
     if (this.state === 'stuck') return;
@@ -79,7 +86,7 @@ export class Stillness {
     const rest = this.#watts ?? watts;
     this.#watts = level <= 0.05 ? Math.min(rest, watts) : saturated ? Math.max(rest, watts) : rest;
     const [low, high] = [Math.min(this.#watts, watts), Math.max(this.#watts, watts)];
-    // A kernel that only waits keeps a card fully busy at little more than idle power.
-    return high - low >= Math.min(100, 0.3 * limitWatts) && high >= (saturated ? 6 : 3) * low;
+    // Loading a model takes an idle H200 from 77 to 120 W, and a kernel that only waits keeps a card fully busy at that.
+    return high - low >= Math.min(100, 0.3 * limitWatts) && high >= (saturated ? 6 : 2.2) * low;
   }
 }

@@ -109,6 +109,17 @@ export class Timeline {
     return until < Infinity ? { to: until } : undefined;
   }
 
+  /** The least power in the best source's intervals that start between two times ahead. NaN until they have all come. */
+  leastWatts(from: number, to: number): number {
+    for (const track of this.#preferred) {
+      let least = Infinity;
+      for (let next = track.endingAfter(from); next && next.from < to; next = track.endingAfter(next.to))
+        if (next.from >= from) least = Math.min(least, next.value.watts);
+      if (least < Infinity) return track.frontier < to ? NaN : least;
+    }
+    return NaN;
+  }
+
   #fileSamples({ samples, timing: { power_samples: timing }, time }: Reading): void {
     if (!timing) this.samples.skipTo(time);
     if (!timing || !samples?.power_samples) return;
