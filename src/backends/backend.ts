@@ -1,14 +1,17 @@
 // What the rest of the package knows of a vendor's sensors. A new backend implements `Backend`, and is listed in
-// open.ts; if its runtime can hide cards from a process, its rule is listed in visibility.ts.
+// open.ts; its vendor is listed below and, if its runtime can hide cards from a process, its rule in visibility.ts.
 import type { Problem } from '../model/problems.ts';
 import type { DeviceInfo } from '../model/reading.ts';
 import type { Sensors } from '../model/sensors.ts';
 
+/** As `hw.vendor` gives them. The `vendors` option has them in lower case. */
+export const [NVIDIA, AMD, INTEL] = ['NVIDIA', 'AMD', 'Intel'];
 export const VENDORS = ['nvidia', 'amd', 'intel'] as const;
+export type Vendors = readonly (typeof VENDORS)[number][];
 
 export interface BackendOptions {
   libraryPath?: string;
-  vendors?: readonly (typeof VENDORS)[number][];
+  vendors?: Vendors;
   sysfsPath?: string;
 }
 
@@ -25,6 +28,13 @@ export interface Unit {
 export interface Board {
   /** The board itself, then the instances that it is partitioned into. */
   units: Unit[];
+  /** What holds for as long as it is open. */
+  warnings?: Problem[];
+  /**
+   * Asked before each poll: whether it is asleep or should be let fall asleep, so that no sensor may be read.
+   * @param working somebody is measuring work on it just now.
+   */
+  isDormant?(working: boolean): boolean;
   /** How it has failed since this was last asked, if it has. */
   takeFault(): Problem | undefined;
   /** Looks for its instances again, and says whether `units` has changed. */
@@ -52,7 +62,20 @@ export interface Backend {
  */
 export type OpenBackend = (options: BackendOptions, calls: Int32Array) => Backend;
 
-export const NVIDIA = 'NVIDIA';
+/** A vendor whose driver did not open. */
+export interface Absence {
+  vendor: string;
+  problem: Problem;
+}
+
+export function isAmong(vendors: readonly string[] | undefined, vendor: string): boolean {
+  return vendors?.includes(vendor.toLowerCase()) ?? true;
+}
+
+/** Whether a poller that was started for some vendors has left a driver unloaded that the `wanted` ones need. */
+export function lacksDriver(started: Vendors | undefined, wanted: Vendors | undefined): boolean {
+  return isAmong(wanted, NVIDIA) && !isAmong(started, NVIDIA);
+}
 
 /** Release 0.1.0 named no vendor, and read only one. */
 export function vendorOf({ vendor }: { vendor?: string }): string {

@@ -42,3 +42,20 @@ export function byUuid(cards: readonly KnownCard[], text: string): Choice | unde
   if (!only || found.length > 1) return undefined;
   return only.device.mig ? { card: only.card, devices: [only.device] } : whole(only.card);
 }
+
+/** Domain, bus, device and function. NVML writes the domain with eight digits, the kernel with four, lspci with none. */
+export const PCI_ADDRESS = /^(?:([\da-f]{4,8}):)?([\da-f]{2}):([\da-f]{2})\.([0-7])$/i;
+
+function addressOf(text = ''): string | undefined {
+  const [, ...parts] = PCI_ADDRESS.exec(text) ?? [];
+  return parts.map((part = '0') => Number.parseInt(part, 16)).join() || undefined;
+}
+
+/** By a place in `cards`, a PCI address, or a UUID or the start of one. */
+export function byName(cards: readonly KnownCard[], name: number | string): Choice | undefined {
+  if (typeof name === 'number') return whole(cards[name]);
+  const address = addressOf(name);
+  return address
+    ? whole(cards.find(({ devices }) => addressOf(devices[0]?.pciBusId) === address))
+    : byUuid(cards, name);
+}

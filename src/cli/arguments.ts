@@ -26,12 +26,12 @@ export function parameter(text: string, earlier: Record<string, string> = {}): R
 }
 
 export function devicesOption(): Option {
-  const description = 'GPUs by index or UUID, such as 0,2 (default: what CUDA_VISIBLE_DEVICES allows)';
+  const description = 'GPUs by index, UUID or PCI address, such as 0,2 (default: what *_VISIBLE_DEVICES allow)';
   return new Option('--devices <list>', description).argParser((text) => {
     try {
       return devices(text.trim().split(/[\s,]+/), '--devices');
     } catch {
-      throw new InvalidArgumentError('Give indices or UUIDs from `nvidia-smi -L`, separated by commas.');
+      throw new InvalidArgumentError('Give indices, UUIDs or PCI addresses, separated by commas.');
     }
   });
 }

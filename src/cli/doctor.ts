@@ -50,6 +50,7 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
     readings.push(reading);
     recorder?.add(reading, device);
   }, 'raw');
+  engine.keepAwake();
   engine.start();
   await engine.ready();
   recorder?.note({ type: 'phase', time: now(), phase: 'command' });

@@ -50,6 +50,7 @@ async function recordRun(
   let recorder: Recorder | undefined;
   const noteProblem = (warning: Problem): void => recorder?.note({ type: 'warning', time: now(), warning });
   const { engine, settings } = createEngine(flags, noteProblem);
+  engine.keepAwake();
   engine.start();
   try {
     await engine.ready();

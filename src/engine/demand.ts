@@ -5,14 +5,15 @@ export const LINGER_MILLIS = 1000;
 
 /** How closely this process needs its GPUs watched. Tells `send` whenever that changes. */
 export class Demand {
-  readonly #send: (pace: Pace) => void;
+  readonly #send: (pace: Pace, working: boolean) => void;
   /** Those who need a pace for as long as they are there. */
   readonly #standing = new Map<unknown, Pace>();
   #least: Pace = 'resting';
   #workedAt = -Infinity;
   #pace: Pace | undefined;
+  #working = false;
 
-  constructor(send: (pace: Pace) => void) {
+  constructor(send: (pace: Pace, working: boolean) => void) {
     this.#send = send;
   }
 
@@ -28,9 +29,10 @@ export class Demand {
   /** @param working a claim is open, or a request waits for readings. */
   update(time: number, working: boolean): void {
     if (working) this.#workedAt = time;
-    const pace = this.#least === 'resting' && time - this.#workedAt <= LINGER_MILLIS ? 'claimed' : this.#least;
-    if (pace === this.#pace) return;
-    this.#pace = pace;
-    this.#send(pace);
+    const lately = time - this.#workedAt <= LINGER_MILLIS;
+    const pace = this.#least === 'resting' && lately ? 'claimed' : this.#least;
+    if (pace === this.#pace && lately === this.#working) return;
+    [this.#pace, this.#working] = [pace, lately];
+    this.#send(pace, lately);
   }
 }

@@ -1,3 +1,4 @@
+import type { Vendors } from '../backends/backend.ts';
 import { visibilityOf } from '../backends/visibility.ts';
 import { type Claim, type Ending, Ledger, type UsageReceiver } from '../ledger/ledger.ts';
 import type { Stretch, Terms } from '../ledger/terms.ts';
@@ -21,6 +22,7 @@ import type { Surroundings } from './sources.ts';
 
 export interface EngineOptions {
   devices?: DeviceSelector[];
+  vendors?: Vendors;
   /** The GPUs of claim groups 1 and up. */
   serverDevices: DeviceSelector[][];
   /** If given, it holds with no claim open too. */
@@ -80,7 +82,7 @@ export class Engine {
   readonly #others: Source | undefined;
   readonly #listener: EngineListener;
   readonly #readingListeners = new Set<ReadingListener>();
-  readonly #demand = new Demand((pace) => this.#source.pace?.(pace));
+  readonly #demand = new Demand((pace, working) => this.#source.pace?.(pace, working));
   #openClaims = 0;
   readonly #clock: Clock;
   readonly #createdAt: number;
@@ -118,6 +120,7 @@ export class Engine {
     );
     const interest: Interest = {
       devices,
+      vendors: options.vendors,
       ...visibilityOf(process.env),
       serverDevices,
       pollIntervalMillis,
@@ -216,6 +219,11 @@ export class Engine {
       this.#readingListeners.delete(listener);
       this.#demand.stand(listener, undefined, this.#clock.now());
     };
+  }
+
+  /** For a command that records for a while: a card that is awake is read from now on, however idle. */
+  keepAwake(): void {
+    this.#openClaims++;
   }
 
   /** With no readings to wait for, requests are answered before this returns. */

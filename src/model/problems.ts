@@ -21,8 +21,8 @@ export const REMEDIES = {
   driver_slow: 'Persistence mode (nvidia-persistenced) keeps it ready.',
   no_permission: 'Give this user or container access to the /dev/nvidia* devices.',
   gpu_lost: 'Reset the GPU or reboot, and check the kernel log for Xid errors.',
-  no_devices: 'Compare the devices option and CUDA_VISIBLE_DEVICES with `nvidia-smi -L`.',
-  unknown_device: 'Use an index or UUID from `nvidia-smi -L`.',
+  no_devices: 'Compare the devices, vendors and *_VISIBLE_DEVICES settings with `nvidia-smi -L` or `lspci`.',
+  unknown_device: 'Use an index or UUID from `nvidia-smi -L` or `otel-gpu doctor`, or a PCI address.',
   device_order_uncertain: 'Set CUDA_DEVICE_ORDER=PCI_BUS_ID, or name the GPUs by UUID.',
   counter_dropped:
     "Energy comes from power readings instead. On hosts where reading is what spoils the counter, energySource: 'average_power' spares other readers too.",

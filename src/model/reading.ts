@@ -22,6 +22,12 @@ export interface DeviceInfo extends Device {
   peakBytesPerSecond?: number;
   /** How long `averageWatts` is expected to average over; 0 where it is instant. */
   averageWindowMillis: number;
+  /** Where the sensors' windows are unknown: a shorter span is only `estimated`. */
+  shortestSpanMillis?: number;
+  /** It is part of a CPU. */
+  integrated?: boolean;
+  /** Its numbers in the vendor's compute runtime, where the driver tells them. */
+  runtimeIndices?: number[];
   /** On a board that is split into MIG instances. */
   migEnabled?: boolean;
   /** On a MIG instance. */
@@ -77,6 +83,8 @@ export interface Reading extends SensorValues {
   samples?: Partial<Record<RingName, Samples>>;
   /** The next reading may come as much as RESTING_MILLIS later than usual. */
   resting?: true;
+  /** The card is asleep, or is being let fall asleep, so no sensor was read. */
+  dormant?: true;
   counterVerdict?: CounterVerdict;
   /** The sensors have not been watched for long enough to choose among them. */
   warmingUp?: true;
@@ -89,6 +97,14 @@ export interface Reading extends SensorValues {
 }
 
 /** A reading as release 0.1.0 knows it. Its recorder would write any other field, and then refuse the file. */
-export function asReleased({ samples, resting, cpuMillis, recoveryAdvice, ...reading }: Reading): Reading {
+export function asReleased({
+  samples,
+  resting,
+  dormant,
+  countedWatts,
+  cpuMillis,
+  recoveryAdvice,
+  ...reading
+}: Reading): Reading {
   return reading;
 }

@@ -3,8 +3,8 @@ import type { SensorValues } from './reading.ts';
 
 export type ActivitySource = 'gpm' | 'busy_time';
 
-export function wattsOf({ instantWatts, averageWatts }: SensorValues): number | undefined {
-  return instantWatts ?? averageWatts;
+export function wattsOf({ instantWatts, averageWatts, countedWatts }: SensorValues): number | undefined {
+  return instantWatts ?? averageWatts ?? countedWatts;
 }
 
 export function activitySourceOf({ gpm }: SensorValues): ActivitySource {

@@ -28,6 +28,8 @@ export interface SensorValues {
   instantWatts?: number;
   /** A one-second mean on most recent cards. */
   averageWatts?: number;
+  /** On a card with no power sensor: what its energy counter has lately come to. */
+  countedWatts?: number;
   powerLimitWatts?: number;
   /** Share of time that any kernel ran. */
   utilization?: number;

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { inspect } from 'node:util';
+import { PCI_ADDRESS } from '../backends/naming.ts';
 import type { DeviceSelector } from '../poller/protocol/messages.ts';
 
 /** Checks one option's value and gives its clean form. `name` is for the error. */
@@ -69,8 +70,9 @@ export function fields<T>(parsers: Parsers<T>): Parser<Partial<T>> {
 const device: Parser<DeviceSelector> = (value, name) => {
   const given = typeof value === 'string' ? value.trim() : value;
   if ((typeof given === 'number' || typeof given === 'string') && /^\d{1,4}$/.test(String(given))) return Number(given);
-  if (typeof given === 'string' && /^(GPU|MIG)-[\w/-]{1,120}$/i.test(given)) return given;
-  return reject(name, "an NVML index or a UUID such as 'GPU-5d3c'", value);
+  if (typeof given === 'string' && (/^(GPU|MIG)-[\w/:.-]{1,120}$/i.test(given) || PCI_ADDRESS.test(given)))
+    return given;
+  return reject(name, "an index, a UUID such as 'GPU-5d3c' or a PCI address", value);
 };
 
-export const devices: Parser<DeviceSelector[]> = list(device, 'NVML indices or UUIDs', 256);
+export const devices: Parser<DeviceSelector[]> = list(device, 'indices, UUIDs or PCI addresses', 256);

@@ -7,7 +7,7 @@ export interface ServerOptions {
   /** `host`, `host:port` or a URL. */
   address?: string;
   model?: string;
-  /** The GPUs that it uses, by NVML index or UUID. */
+  /** The GPUs that it uses, by index, UUID or PCI address. */
   devices?: readonly (number | string)[];
   /** How many requests it runs at once; the rest are queued and take no share. Default: 1 for Ollama, else all. */
   maxConcurrent?: number;
@@ -17,7 +17,7 @@ export interface ServerOptions {
 export interface GpuOptions {
   /** Which spans are measured. Default: `'inference'`. */
   spans?: 'inference' | 'all' | SpanPredicate;
-  /** NVML indices or UUIDs. Default: what `CUDA_VISIBLE_DEVICES` allows. */
+  /** Indices, UUIDs or PCI addresses. Default: what the `*_VISIBLE_DEVICES` variables allow. */
   devices?: readonly (number | string)[];
   /** @example [{ address: 'ollama:11434', devices: [0], maxConcurrent: 4 }] */
   servers?: readonly ServerOptions[];

@@ -196,6 +196,7 @@ const NOT_NUMBERS = new Map([
   ['warmingUp', 'boolean'],
   ['reset', 'boolean'],
   ['resting', 'boolean'],
+  ['dormant', 'boolean'],
 ]);
 
 /** Written out, since it runs millions of times. */

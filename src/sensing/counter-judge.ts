@@ -60,7 +60,7 @@ export class CounterJudge {
     // Time in which nothing was read, as in a suspend, says nothing about the counter.
     this.#stillMillis += Math.min(elapsed, STUCK_MILLIS / 4);
     if (this.#stillMillis > (this.#last ? STUCK_MILLIS : FIRST_UPDATE_MILLIS)) this.#doubt();
-    if (this.#stillMillis > 2 * STUCK_MILLIS) this.#drop('it does not advance');
+    if (this.#stillMillis > 2 * STUCK_MILLIS && !this.#alone) this.#drop('it does not advance');
 
     const run = this.#run;
     // An A100 senses power for 25 ms in every 100, so under a part-time load power is no yardstick.
@@ -86,6 +86,7 @@ export class CounterJudge {
     const last = this.#last;
     this.#last = step;
     this.#stillMillis = 0;
+    if (this.#alone && this.verdict === 'doubted') this.verdict = 'untested';
     const finding = last ? this.#examine(last, step, limitWatts) : 'plausible';
     if (finding !== 'plausible') this.#steps = [];
     this.#steps.push(step);
@@ -95,10 +96,15 @@ export class CounterJudge {
     return finding;
   }
 
+  /** The card has no power sensor, which could clear the counter of doubt or take its place. */
+  get #alone(): boolean {
+    return this.#power.watts === undefined;
+  }
+
   #examine(last: Step, step: Step, limitWatts: number): StepFinding {
     if (step.joules < last.joules / 2) return 'reset';
     const leastWatts = ((step.joules - last.joules) * 1000) / (step.high - last.low);
-    if (leastWatts > 0 && leastWatts <= 1.25 * limitWatts) return 'plausible';
+    if (leastWatts > 0 && leastWatts <= (this.#alone ? 2 : 1.25) * limitWatts) return 'plausible';
     this.#strikes = [...this.#strikes.filter((time) => time > step.high - STRIKE_MEMORY_MILLIS), step.high];
     if (this.#strikes.length >= STRIKES) {
       this.#drop(leastWatts > 0 ? `it implies ${Math.round(leastWatts)} W, over the power limit` : 'it runs backwards');

@@ -1,5 +1,6 @@
 import { roundTo } from '../model/numbers.ts';
 import type { EnergySource, Reading } from '../model/reading.ts';
+import { wattsOf } from '../model/sensor-choice.ts';
 import { Cadence, type Range } from './cadence.ts';
 import { CounterJudge } from './counter-judge.ts';
 import { EnergyHistory } from './energy-history.ts';
@@ -16,6 +17,8 @@ const AGREED = 0.06;
 const ALIVE_MILLIS = 1200;
 /** The counter is read at most this often to check the ring, however cheap that is. */
 const CHECK_MILLIS = 900;
+/** The counter's steps are dated only to a poll or so, and power is worked out from several. */
+const COUNTED_MILLIS = 400;
 
 /** Reads one GPU's counter, power and power ring, and judges each by the others. */
 export class EnergyReader {
@@ -111,6 +114,10 @@ export class EnergyReader {
     }
     if (sources.includes('power_samples')) this.#readRing(reading, spacing, busy);
     else this.ringSince = undefined;
+    if (reading.timing.counter && wattsOf(reading) === undefined) {
+      const history = this.#counterHistory;
+      reading.countedWatts = roundTo(history.meanWatts(history.until - COUNTED_MILLIS, history.until), 10) || undefined;
+    }
   }
 
   get #counts(): boolean {

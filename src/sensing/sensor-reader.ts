@@ -65,8 +65,8 @@ export class SensorReader {
 
   /** How long it may go between polls, given the interval that was asked for. */
   intervalMillis(asked: number): number {
-    const age = this.#polledAt - (this.#startedAt ?? this.#polledAt);
-    if (age < BRISK_START_MILLIS) return Math.min(asked, BRISK_INTERVAL_MILLIS);
+    if (this.#startedAt === undefined) return asked;
+    if (this.#polledAt - this.#startedAt < BRISK_START_MILLIS) return Math.min(asked, BRISK_INTERVAL_MILLIS);
     if (this.needsPhase) return asked;
     if (this.#rests && this.#announced)
       return Math.max(asked, Math.min(RESTING_MILLIS, this.#energy.ring.depthMillis / 2));

@@ -108,13 +108,14 @@ export function windowOf(integrals: Integrals, opening: Opening, end: number): W
   const negatedFreeBytes = peaks?.negatedFreeBytes.since(start);
   const throttleReasons: ThrottleReason[] = [];
   if (peaks) for (const [reason, { until }] of integrals.throttled) if (until > start) throttleReasons.push(reason);
+  const averaged = meanWatts !== undefined && source === 'average_power';
   const inside = (peaks?.busy.since(start) ?? 1) > QUIET;
   return {
     device,
     seenMillis,
     coveredMillis: Math.max(seenMillis, energyMillis),
     partial: seenMillis < wholeMillis || (integrals.joules > 0 && energyMillis < wholeMillis),
-    coarse: (meanWatts !== undefined && source === 'average_power') || end - start < 2 * periodMillis,
+    coarse: end - start < Math.max(2 * periodMillis, device.shortestSpanMillis ?? (averaged ? Infinity : 0)),
     worked:
       activity === undefined
         ? workedByPower(meanWatts, integrals.idleWatts)

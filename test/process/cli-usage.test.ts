@@ -20,7 +20,7 @@ test('a mistake fails in one line that names it, before any GPU is read', async 
     [['report', 'absent'], 'absent does not exist'],
     [['serve', '--port', '70000'], 'Give a port from 0 to 65535.'],
     [['serve', '--host', ''], '--host is empty'],
-    [['doctor', '--devices', 'first'], 'Give indices or UUIDs'],
+    [['doctor', '--devices', 'first'], 'Give indices, UUIDs'],
     [['mark', ' '], 'a mark needs a name'],
   ];
   for (const [args, message, code = 1] of mistakes) {

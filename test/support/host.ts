@@ -21,7 +21,7 @@ export interface RunOptions {
   from?: string;
 }
 
-const NOT_INHERITED = /^(OTEL_|CUDA_|VITEST|NODE_OPTIONS$|NODE_EXTRA_CA_CERTS$|LD_LIBRARY_PATH$)/;
+const NOT_INHERITED = /^(OTEL_|CUDA_|HIP_|ROCR_|VITEST|NODE_OPTIONS$|NODE_EXTRA_CA_CERTS$|LD_LIBRARY_PATH$)/;
 const CALL_SLOT = { size: 64, count: 56 };
 
 export async function createHost(scenario: Scenario = {}) {
@@ -44,7 +44,7 @@ export class Host {
     this.receiver = receiver;
     this.cards = cards.map(completeCard);
     this.libraryPath = buildStandIn(driver === 'none' ? 'current' : driver);
-    for (const folder of [join(this.dir, 'calls'), join(this.dir, 'run'), this.#scripts]) {
+    for (const folder of [join(this.dir, 'calls'), join(this.dir, 'run'), join(this.dir, 'sys/class'), this.#scripts]) {
       mkdirSync(folder, { recursive: true, mode: 0o700 });
     }
     writeFileSync(join(this.dir, 'load'), '');
@@ -54,6 +54,8 @@ export class Host {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !NOT_INHERITED.test(name))),
       NVML_STAND_IN: this.#scenarioFile,
       LD_LIBRARY_PATH: driver === 'none' ? undefined : dirname(this.libraryPath),
+      // Without NVIDIA's cards, those of the machine that runs the tests would be found.
+      OTEL_INSTRUMENTATION_GPU_SYSFS_PATH: driver === 'none' || settings.initStatus ? join(this.dir, 'sys') : undefined,
       XDG_RUNTIME_DIR: join(this.dir, 'run'),
       OTEL_EXPORTER_OTLP_ENDPOINT: receiver.url,
       OTEL_METRICS_EXPORTER: 'otlp',

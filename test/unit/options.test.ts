@@ -68,7 +68,7 @@ test.for([
   [{ spans: /infer/ }, "spans must be one of 'inference', 'all' or a function"],
   [{ spans: async () => false }, 'spans must be synchronous'],
   [{ devices: '0,1' }, 'devices must be an array'],
-  [{ devices: [0, -1] }, 'devices[1] must be an NVML index or a UUID'],
+  [{ devices: [0, -1] }, 'devices[1] must be an index, a UUID'],
   [{ devices: [0.5] }, 'devices[0] must be'],
   [{ servers: ['ollama:11434'] }, 'servers[0] must be an object with any of address'],
   [{ servers: [{ devices: [0] }] }, 'servers[0] must be an object with an address or a model'],

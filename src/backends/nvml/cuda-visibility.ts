@@ -1,3 +1,4 @@
+import { accessSync, constants, existsSync, readdirSync } from 'node:fs';
 import { type Problem, problem } from '../../model/problems.ts';
 import { allKnown, byUuid, type Choice, denied, type KnownCard, whole } from '../naming.ts';
 
@@ -7,11 +8,19 @@ export interface CudaVariables {
   cudaDeviceOrder?: string;
 }
 
-export function cudaVariablesOf(env: NodeJS.ProcessEnv): CudaVariables {
-  return {
-    cudaVisibleDevices: env.CUDA_VISIBLE_DEVICES?.replace(/^\s*(['"])(.*)\1\s*$/, '$2'),
-    cudaDeviceOrder: env.CUDA_DEVICE_ORDER?.trim().toUpperCase(),
-  };
+/** Under a device cgroup, one user's jobs may see different cards under the same index. */
+export function deniedNvidiaCards(): string {
+  const nodes = existsSync('/dev/nvidiactl') ? readdirSync('/dev').filter((name) => /^nvidia\d+$/.test(name)) : [];
+  let mask = 0n;
+  for (const name of nodes) {
+    try {
+      // This asks the cgroup without opening the device, which would wake it.
+      accessSync(`/dev/${name}`, constants.R_OK | constants.W_OK);
+    } catch {
+      mask |= 1n << BigInt(name.slice('nvidia'.length));
+    }
+  }
+  return mask === 0n ? '' : `-${mask.toString(36)}`;
 }
 
 /** As CUDA reads the variable: unset is all, and the list ends at the first entry that names no GPU. */

@@ -1,3 +1,4 @@
+import { vendorOf } from '../../backends/backend.ts';
 import { quantile } from '../../model/numbers.ts';
 import type { CounterVerdict, Device, DeviceInfo, EnergySource, Reading, Timing } from '../../model/reading.ts';
 import { ENERGY_SOURCES, RESTING_MILLIS } from '../../model/reading.ts';
@@ -18,7 +19,10 @@ export interface SensorFinding {
 }
 
 export interface GpuFinding extends Device {
+  vendor: string;
   driverVersion?: string;
+  /** It was asleep, and was not woken. */
+  dormant?: boolean;
   sensors: SensorFinding[];
   energySource?: EnergySource;
   /** `ratio` is the counter's energy over the power readings' while it was watched. */
@@ -121,11 +125,13 @@ export function examine(device: DeviceInfo, readings: readonly Reading[]): GpuFi
     index,
     uuid,
     name,
+    vendor: vendorOf(device),
     driverVersion,
+    dormant: last?.dormant,
     sensors,
     energySource,
     counter: last?.counterVerdict && { verdict: last.counterVerdict, ratio: counterRatio(readings) },
-    shortestSpanMillis: period && Math.round(2 * period),
+    shortestSpanMillis: period && Math.max(Math.round(2 * period), device.shortestSpanMillis ?? 0),
     driverCpu: driverCpuOf(readings, [...used]),
   };
 }

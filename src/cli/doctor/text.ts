@@ -21,11 +21,19 @@ const VERDICTS = {
   dropped: 'disagrees with power, and is not used',
 };
 
+const VERDICTS_ALONE = {
+  trusted: 'advances',
+  untested: 'advances, and there is no power sensor to compare it with',
+  doubted: 'does not advance',
+  dropped: 'reads what cannot be true, and is not used',
+};
+
 function gpuText({
   index,
   name,
   uuid,
   driverVersion,
+  dormant,
   sensors,
   energySource,
   counter,
@@ -42,14 +50,17 @@ function gpuText({
     millis(sensor.cpuMillis),
     `${sensor.lagAssumed ? '~' : ''}${millis(sensor.lagMillis)}`,
   ]);
+  const powered = sensors.some((sensor) => sensor.supported && sensor.name.endsWith(' power'));
   const ratio = counter?.ratio === undefined ? '' : ` (their ratio is ${counter.ratio.toFixed(2)})`;
+  const title = `GPU ${index}: ${name}, driver ${driverVersion ?? 'unknown'}, ${uuid}`;
+  if (dormant) return `${title}\n  It is suspended, and reading it would wake it. Run this while it works.`;
   const lines = [
-    `GPU ${index}: ${name}, driver ${driverVersion ?? 'unknown'}, ${uuid}`,
+    title,
     textTable([['sensor', 'supported', 'updates every', 'call takes', 'of CPU', 'lag'], ...rows], 2).replace(
       /^/gm,
       '  ',
     ),
-    counter && `  The energy counter ${VERDICTS[counter.verdict]}${ratio}.`,
+    counter && `  The energy counter ${(powered ? VERDICTS : VERDICTS_ALONE)[counter.verdict]}${ratio}.`,
     energySource &&
       `  Energy comes from ${SOURCE_NAMES[energySource]}. The shortest span worth trusting is ${shortestSpanMillis} ms.`,
     driverCpu &&
@@ -59,7 +70,9 @@ function gpuText({
 }
 
 export function diagnosisText({ simulated, version, node, platform, libraryPath, gpus, problems }: Diagnosis): string {
-  const source = simulated ? 'SIMULATED: no real GPU was looked at.' : `NVML: ${libraryPath ?? 'not loaded'}`;
+  const source = simulated
+    ? 'SIMULATED: no real GPU was looked at.'
+    : `NVML: ${libraryPath ?? (gpus.length > 0 ? 'not used' : 'not loaded')}`;
   const blocks = [
     `otel-gpu ${version}, Node.js ${node}, ${platform}\n${source}`,
     ...gpus.map(gpuText),

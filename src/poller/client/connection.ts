@@ -78,8 +78,9 @@ export class Connection {
   }
 
   /** Does nothing before the welcome. A poller of protocol 1 has only one pace. */
-  pace(pace: Pace): void {
-    if (!this.#over && this.#poller && this.#poller.protocol > 1) this.stream.write(encode({ type: 'pace', pace }));
+  pace(pace: Pace, working: boolean): void {
+    if (!this.#over && this.#poller && this.#poller.protocol > 1)
+      this.stream.write(encode({ type: 'pace', pace, working }));
   }
 
   /** Leaves, and resolves once the poller has let go or, if we were its last, has exited. */

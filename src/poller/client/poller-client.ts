@@ -54,7 +54,7 @@ export class PollerClient implements Source {
   #failingSince: number | undefined;
   #readingSince: number | undefined;
   #hasRead = false;
-  #pace: Pace = 'claimed';
+  #need: [pace: Pace, working: boolean] = ['claimed', true];
   #careful = false;
   /** How long the latest attempt took to be given up as hung, unless it was the first. */
   #hungMillis = 0;
@@ -88,9 +88,9 @@ export class PollerClient implements Source {
     if (this.#poller.role !== 'private') this.#claims.change(claim, time, terms);
   }
 
-  pace(pace: Pace): void {
-    this.#pace = pace;
-    this.#connection?.pace(pace);
+  pace(pace: Pace, working: boolean): void {
+    this.#need = [pace, working];
+    this.#connection?.pace(pace, working);
   }
 
   late(notice: LateNotice): void {
@@ -154,9 +154,7 @@ export class PollerClient implements Source {
   #launch(config: Pick<PollerConfig, 'socketPath' | 'lockPath' | 'hostSocketMode'>): void {
     this.#abandoned = this.#abandoned.filter(({ exitCode, signalCode }) => exitCode === null && signalCode === null);
     if (this.#abandoned.length >= MOST_UNDYING) {
-      throw new ProblemError(
-        problem('driver_hung', 'Earlier pollers are stuck in the NVIDIA driver and cannot be killed'),
-      );
+      throw new ProblemError(problem('driver_hung', 'Earlier pollers are stuck in the driver and cannot be killed'));
     }
     this.#launchedAt = now();
     const faultAge = now() - (this.#failingSince ?? now());
@@ -197,7 +195,7 @@ export class PollerClient implements Source {
     const connection = new Connection({ stream, child, openedAt: this.#attemptedAt }, this.#options.interest, {
       onWelcome: (protocol) => {
         if (protocol > 1) this.#claims.upgrade();
-        connection.pace(this.#pace);
+        connection.pace(...this.#need);
       },
       onBug: (error) => this.#listener.onWarning(problemOf(error, 'internal_error')),
       onInventory: (inventory) => {

@@ -11,7 +11,7 @@ export class RejoiningSource implements Source {
   readonly #wanted: PollerClient;
   #standIn: PollerClient | undefined;
   #earlierRestarts = 0;
-  #pace: Pace = 'claimed';
+  #need: [pace: Pace, working: boolean] = ['claimed', true];
 
   constructor(options: PollerClientOptions, listener: SourceListener) {
     this.#options = options;
@@ -46,10 +46,10 @@ export class RejoiningSource implements Source {
     this.#wanted.change(claim, time, terms);
   }
 
-  pace(pace: Pace): void {
-    this.#pace = pace;
-    this.#wanted.pace(pace);
-    this.#standIn?.pace(pace);
+  pace(pace: Pace, working: boolean): void {
+    this.#need = [pace, working];
+    this.#wanted.pace(pace, working);
+    this.#standIn?.pace(pace, working);
   }
 
   late(notice: LateNotice): void {
@@ -77,7 +77,7 @@ export class RejoiningSource implements Source {
     if (this.#standIn) return;
     this.#listener.onWarning(warning);
     this.#standIn = new PollerClient({ ...this.#options, poller: { role: 'private' } }, this.#listener);
-    this.#standIn.pace(this.#pace);
+    this.#standIn.pace(...this.#need);
     this.#standIn.start();
   }
 

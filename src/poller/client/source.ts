@@ -10,8 +10,8 @@ export interface Source {
   start(): void;
   /** From `time` on, a claim of this process has these terms. */
   change(claim: object, time: number, terms: Terms | undefined): void;
-  /** How closely the GPUs must be watched from now on. A source whose polls cost nothing needs none. */
-  pace?(pace: Pace): void;
+  /** How closely the GPUs must be watched from now on, and whether work is measured. A source whose polls cost nothing needs none. */
+  pace?(pace: Pace, working: boolean): void;
   late(notice: LateNotice): void;
   returned(uuid: string, amount: Amount): void;
   /** By UUID, what open claims have taken so far. A source with no other clients has no use for it. */

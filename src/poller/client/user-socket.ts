@@ -1,6 +1,7 @@
-import { accessSync, constants, existsSync, lstatSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { lstatSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { viewOfCards } from '../../backends/visibility.ts';
 import { messageOf, ProblemError, problem } from '../../model/problems.ts';
 import { removeQuietly } from '../protocol/socket-file.ts';
 
@@ -19,28 +20,13 @@ function refuse(what: string): never {
   throw new ProblemError(problem('not_shared', what));
 }
 
-/** Under a device cgroup, one user's jobs may see different cards under the same index, and must not share. */
-function deniedCards(): string {
-  const nodes = existsSync('/dev/nvidiactl') ? readdirSync('/dev').filter((name) => /^nvidia\d+$/.test(name)) : [];
-  let mask = 0n;
-  for (const name of nodes) {
-    try {
-      // This asks the cgroup without opening the device, which would wake it.
-      accessSync(`/dev/${name}`, constants.R_OK | constants.W_OK);
-    } catch {
-      mask |= 1n << BigInt(name.slice('nvidia'.length));
-    }
-  }
-  return mask === 0n ? '' : `-${mask.toString(36)}`;
-}
-
 /** Makes the user's private folder, or throws a ProblemError if there cannot be one. */
 export function openUserSocket(): UserSocket {
   const uid = process.getuid?.();
   if (uid === undefined) refuse('Processes do not share a poller on Windows');
   const folder = join(process.env.XDG_RUNTIME_DIR || tmpdir(), `otel-gpu-${uid}`);
-  const denied = deniedCards();
-  const socketPath = join(folder, `poller${denied}.sock`);
+  const view = viewOfCards();
+  const socketPath = join(folder, `poller${view}.sock`);
   if (Buffer.byteLength(socketPath) > MAX_SOCKET_PATH_BYTES) refuse(`The path ${socketPath} is too long for a socket`);
   try {
     mkdirSync(folder, { mode: 0o700 });
@@ -52,7 +38,7 @@ export function openUserSocket(): UserSocket {
   if (!stats.isDirectory() || stats.uid !== uid || (stats.mode & 0o077) !== 0) {
     refuse(`${folder} is not a folder private to this user`);
   }
-  return { socketPath, lockPath: join(folder, `starting${denied}.lock`) };
+  return { socketPath, lockPath: join(folder, `starting${view}.lock`) };
 }
 
 /** Whether this process is the one to start the poller, which removes the lock once it listens. */

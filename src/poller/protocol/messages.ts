@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import type { BackendOptions } from '../../backends/backend.ts';
+import type { BackendOptions, Vendors } from '../../backends/backend.ts';
 import type { Visibility } from '../../backends/visibility.ts';
 import type { Elsewhere } from '../../ledger/terms.ts';
 import type { Problem } from '../../model/problems.ts';
@@ -21,13 +21,15 @@ export const STREAM_FD = 3;
 export const DEFAULT_POLL_MILLIS = 50;
 export const POLL_INTERVAL_LIMITS = { low: 5, high: 1000 };
 
-/** An NVML index, or a UUID or the start of one. */
+/** An index, a PCI address, or a UUID or the start of one. */
 export type DeviceSelector = number | string;
 
 /** What one process wants read. */
 export interface Interest extends Visibility {
   /** Group 0. Without it, what its environment allows. */
   devices?: DeviceSelector[];
+  /** It sees no other vendor's cards, and counts only these. */
+  vendors?: Vendors;
   /** Groups 1 and up. */
   serverDevices: DeviceSelector[][];
   pollIntervalMillis: number;
@@ -81,7 +83,7 @@ export interface Tick extends Returned {
   relayed?: boolean;
 }
 
-export type ClientMessage = Hello | ClaimsMessage | { type: 'pace'; pace: Pace };
+export type ClientMessage = Hello | ClaimsMessage | { type: 'pace'; pace: Pace; working?: boolean };
 
 export type PollerMessage =
   | { type: 'welcome'; protocol: number; speaks?: number; pid: number; token: string; time: number }

@@ -1,4 +1,4 @@
-import { VISIBILITY_LENGTHS } from '../../backends/visibility.ts';
+import { VISIBILITY_FIELDS } from '../../backends/visibility.ts';
 import { RANKS } from '../../model/ranks.ts';
 import { ENERGY_SOURCES, PACES } from '../../model/reading.ts';
 import { type ClientMessage, MAX_OPEN_CLAIMS, POLL_INTERVAL_LIMITS, type PollerMessage } from './messages.ts';
@@ -46,7 +46,8 @@ const hello = shape({
   type: oneOf(['hello']),
   speaks: optional(whole),
   devices: optional(selectors),
-  ...Object.fromEntries(Object.entries(VISIBILITY_LENGTHS).map(([key, longest]) => [key, optional(text(longest))])),
+  ...Object.fromEntries(VISIBILITY_FIELDS.map((key) => [key, optional(text(8192))])),
+  vendors: optional(list(16, text(64))),
   serverDevices: list(256, selectors),
   pollIntervalMillis: between(POLL_INTERVAL_LIMITS.low, POLL_INTERVAL_LIMITS.high),
   sources: list(ENERGY_SOURCES.length, oneOf(ENERGY_SOURCES)),

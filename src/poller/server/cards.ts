@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Backend, Board, FoundCard, Unit } from '../../backends/backend.ts';
 import type { KnownCard } from '../../backends/naming.ts';
 import { now } from '../../model/clock.ts';
+import { roundTo } from '../../model/numbers.ts';
 import { type Problem, problemOf } from '../../model/problems.ts';
 import type { DeviceInfo, EnergySource, Pace, Reading } from '../../model/reading.ts';
 import { SensorReader } from '../../sensing/sensor-reader.ts';
@@ -14,8 +15,8 @@ export interface CardState extends KnownCard {
   warnings: Problem[];
 }
 
-/** By UUID, the devices to read: the energy sources to read on each, and how closely. */
-export type Plan = Record<string, { sources: readonly EnergySource[]; pace: Pace }>;
+/** By UUID, the devices to read: the energy sources to read on each, how closely, and whether work is measured. */
+export type Plan = Record<string, { sources: readonly EnergySource[]; pace: Pace; working: boolean }>;
 
 /** A board can be partitioned anew at any time. */
 const RELIST_MILLIS = 4000;
@@ -37,6 +38,7 @@ class Card {
   /** A reader's verdict goes with it, but a dropped counter must stay unread after a fault. */
   spoilt: Problem | undefined;
   listedAt = 0;
+  dormant = false;
   readonly readers = new Map<Unit, SensorReader>();
   warnings: Problem[] = [];
 
@@ -67,10 +69,13 @@ export class Cards {
     return this.#cards.flatMap((card) => [...card.readers.values()]);
   }
 
-  /** The fault, if every card that we may use has had one for `millis`. */
+  /** The fault, if all of some vendor's cards that we may use have had one for `millis`, and no other is being read. */
   commonFault(millis: number): Problem | undefined {
     const usable = this.#cards.filter((card) => card.fault?.code !== 'no_permission');
-    return usable.every((card) => now() - (card.failingSince ?? Infinity) > millis) ? usable[0]?.fault : undefined;
+    const failed = (card: Card): boolean => now() - (card.failingSince ?? Infinity) > millis;
+    const first = usable.find(failed);
+    const counts = (card: Card): boolean => card.found.vendor === first?.found.vendor || card.readers.size > 0;
+    return first && usable.filter(counts).every(failed) ? first.fault : undefined;
   }
 
   /** The cards' states, if they have changed since this was last asked. */
@@ -138,12 +143,23 @@ export class Cards {
   #pollCard(card: Card, plan: Plan, isDue: (reader: SensorReader) => boolean): Reading[] {
     const readings: Reading[] = [];
     const { spoilt } = card;
+    const wanted = [...card.readers.keys()].map(({ device }) => plan[device.uuid]);
+    const dormant = wanted.length > 0 && Boolean(card.board?.isDormant?.(wanted.some((one) => one?.working)));
+    if (dormant && !card.dormant) {
+      // What the readers have learned of the sensors will not hold after a sleep.
+      card.readers.clear();
+      this.follow(plan);
+    }
+    card.dormant = dormant;
     for (const [{ device }, reader] of card.readers) {
       const sources = plan[device.uuid]?.sources;
-      if (!sources || !isDue(reader)) continue;
+      if (dormant) readings.push({ uuid: device.uuid, time: roundTo(now(), 100), timing: {}, dormant });
+      if (dormant || !sources || !isDue(reader)) continue;
       readings.push(reader.sample(spoilt ? sources.filter((source) => source !== 'counter') : sources));
     }
-    const warnings = [...card.readers.values()].flatMap((reader) => reader.warnings).concat(spoilt ?? []);
+    const warnings = [...card.readers.values()]
+      .flatMap((reader) => reader.warnings)
+      .concat(spoilt ?? [], card.board?.warnings ?? []);
     this.#changed ||= !isDeepStrictEqual(warnings, card.warnings);
     card.warnings = warnings;
     const fault = card.board?.takeFault();

@@ -21,6 +21,7 @@ import { isClientMessage } from '../protocol/validation.ts';
 import type { CardState, Plan } from './cards.ts';
 import { HostClaims, type ProcessClaims } from './host-claims.ts';
 import { select } from './selection.ts';
+import type { Drivers } from './thread.ts';
 
 export const MAX_CLIENTS = 512;
 /** Readings wait for a process whose event loop is blocked: about half an hour's worth for one GPU. */
@@ -45,8 +46,11 @@ class Client {
   interest: Interest | undefined;
   uuids = new Set<string>();
   inventory = '';
+  /** Why it has nothing to read. */
+  reason: Problem | undefined;
   protocol = PROTOCOL_VERSION;
   pace: Pace = 'claimed';
+  working = true;
   /** The fields of a tick that say who else is on its GPUs, as JSON. */
   company = '';
   /** Its open claims: those that it sends one by one, and the number in its sums. */
@@ -65,6 +69,9 @@ class Client {
 
 export interface ClientsListener {
   onPlan(plan: Plan, intervalMillis: number): void;
+  onHello(interest: Interest): void;
+  /** Nobody has anything to read, and a driver that did not open may do so for a new poller. */
+  onUseless(cause: Problem): void;
   onEmpty(): void;
 }
 
@@ -74,7 +81,7 @@ export class Clients {
   readonly #listener: ClientsListener;
   readonly #clients = new Set<Client>();
   readonly #hostClaims = new HostClaims();
-  #cards: { states: CardState[]; libraryPath: string | undefined } | undefined;
+  #cards: ({ states: CardState[] } & Drivers) | undefined;
   #tickedAt = 0;
 
   constructor(token: string, listener: ClientsListener) {
@@ -107,8 +114,13 @@ export class Clients {
     );
   }
 
-  setCards(states: CardState[], libraryPath: string | undefined): void {
-    this.#cards = { states, libraryPath };
+  /** Others are about to take their place. */
+  forgetCards(): void {
+    this.#cards = undefined;
+  }
+
+  setCards(states: CardState[], drivers: Drivers): void {
+    this.#cards = { states, ...drivers };
     for (const client of this.#clients) this.#sendInventory(client);
     this.#noteCompany();
     this.#plan();
@@ -153,6 +165,9 @@ export class Clients {
     if (now() - this.#tickedAt >= HEARTBEAT_MILLIS * 0.8) this.tick('[]');
     // A process may be blocked between connecting and saying hello, so it is waited for while others are served.
     const clients = [...this.#clients];
+    const reason = clients.every((client) => client.reason) ? clients[0]?.reason : undefined;
+    if (reason && this.#cards?.absent.some(({ problem }) => problem.code === reason.code))
+      this.#listener.onUseless(reason);
     for (const client of clients) if (now() - client.joinedAt > WELCOME_MILLIS) this.#welcome(client);
     if (clients.some(({ interest }) => interest)) return;
     for (const { joinedAt, stream } of clients) if (now() - joinedAt > HELLO_MILLIS) stream.destroy();
@@ -194,11 +209,13 @@ export class Clients {
       this.#receiveClaims(client, message, time);
     } else if (message.type === 'pace' && client.interest) {
       client.pace = message.pace;
+      client.working = message.working !== false;
       this.#plan();
     } else if (message.type === 'hello' && message.protocol === PROTOCOL_VERSION && !client.interest) {
       client.interest = interestOf(message);
       client.protocol = Math.min(message.speaks ?? PROTOCOL_VERSION, LATEST_PROTOCOL);
       client.claims.countsWaiting = client.protocol > 1;
+      this.#listener.onHello(client.interest);
       this.#sendInventory(client);
       this.#noteCompany();
       this.#plan();
@@ -257,7 +274,8 @@ export class Clients {
 
   #sendInventory(client: Client): void {
     if (!this.#cards || !client.interest) return;
-    const inventory = select(this.#cards.states, client.interest);
+    const inventory = select(this.#cards.states, client.interest, this.#cards.absent);
+    client.reason = inventory.reason;
     const text = encode({ type: 'inventory', ...inventory, libraryPath: this.#cards.libraryPath });
     if (text === client.inventory) return;
     client.inventory = text;
@@ -270,7 +288,7 @@ export class Clients {
   #plan(): void {
     const plan: Plan = {};
     let intervalMillis = Infinity;
-    for (const { interest, uuids, pace } of this.#clients) {
+    for (const { interest, uuids, pace, working } of this.#clients) {
       if (!interest) continue;
       // Without the ring, time that is not polled is lost. Release 0.1.0 also takes a rest for an outage.
       const needed = interest.sources.includes('power_samples') ? pace : 'raw';
@@ -279,6 +297,7 @@ export class Clients {
         plan[uuid] = {
           sources: [...new Set([...(before?.sources ?? []), ...interest.sources])],
           pace: closest([before?.pace, needed]),
+          working: working || Boolean(before?.working),
         };
         intervalMillis = Math.min(intervalMillis, interest.pollIntervalMillis);
       }

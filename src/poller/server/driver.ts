@@ -6,7 +6,7 @@ import { delayAfterMillis } from '../protocol/backoff.ts';
 import { siblingFile } from '../protocol/launch.ts';
 import { HEARTBEAT_MILLIS, type PollerConfig } from '../protocol/messages.ts';
 import type { CardState, Plan } from './cards.ts';
-import type { FromThread, ThreadData, ToThread } from './thread.ts';
+import type { Drivers, FromThread, ThreadData, ToThread } from './thread.ts';
 import { tryCard } from './trial.ts';
 
 const HUNG_AFTER_MILLIS = 2000;
@@ -14,7 +14,7 @@ const HUNG_AFTER_MILLIS = 2000;
 const STOP_GRACE_MILLIS = 500;
 
 export interface DriverListener {
-  onCards(cards: CardState[], libraryPath: string | undefined): void;
+  onCards(cards: CardState[], drivers: Drivers): void;
   onReadings(json: string): void;
   onFatal(cause: Problem): void;
   /** Repeated for as long as the driver is slow to start. */
@@ -32,10 +32,11 @@ export class Driver {
   /** Cards that hung or crashed their trial. */
   readonly #quarantined = new Map<number, Problem>();
   #cards: CardState[] = [];
-  #libraryPath: string | undefined;
+  #drivers: Drivers = { absent: [] };
   #polling = false;
   #watched = { calls: 0, millis: 0 };
   #onStopped: (() => void) | undefined;
+  #stopping = false;
   #finished = false;
 
   constructor(config: PollerConfig, listener: DriverListener) {
@@ -70,6 +71,7 @@ export class Driver {
   }
 
   stop(): Promise<void> {
+    this.#stopping = true;
     if (this.#finished || this.#watched.millis > 0) return Promise.resolve();
     this.#send({ type: 'stop' });
     return new Promise((resolve) => {
@@ -85,11 +87,12 @@ export class Driver {
   }
 
   #receive(message: FromThread): void {
+    if (this.#stopping && (typeof message === 'string' || message.type !== 'stopped')) return;
     if (typeof message === 'string') {
       this.#polling = true;
       this.#listener.onReadings(message);
     } else if (message.type === 'opened') {
-      this.#libraryPath = message.libraryPath;
+      this.#drivers = message.drivers;
       this.#admit(Array.from({ length: message.deviceCount }, (_, index) => index));
     } else if (message.type === 'cards') {
       this.#cards = message.cards;
@@ -117,6 +120,7 @@ export class Driver {
     for (;;) {
       const attemptedAt = now();
       const fault = await tryCard(this.#config, index, this.#listener.wantedSources());
+      if (this.#stopping) return;
       if (!fault) break;
       this.#quarantined.set(index, fault);
       this.#report();
@@ -132,6 +136,6 @@ export class Driver {
       const fault = this.#quarantined.get(card.index);
       return fault ? { ...card, fault, pending: false } : card;
     });
-    this.#listener.onCards(cards, this.#libraryPath);
+    this.#listener.onCards(cards, this.#drivers);
   }
 }

@@ -1,5 +1,6 @@
-// The poller process. This thread watches the streams and never calls NVML, so it can always end the process.
+// The poller process. This thread watches the streams and never calls a driver, so it can always end the process.
 import { Socket } from 'node:net';
+import { lacksDriver } from '../../backends/backend.ts';
 import { messageOf, type Problem, problem } from '../../model/problems.ts';
 import { HEARTBEAT_MILLIS, type PollerConfig, STREAM_FD } from '../protocol/messages.ts';
 import { removeQuietly } from '../protocol/socket-file.ts';
@@ -24,8 +25,28 @@ async function end(cause?: Problem): Promise<void> {
 
 const clients = new Clients(config.token, {
   onPlan: (plan, intervalMillis) => driver?.setPlan(plan, intervalMillis),
+  onHello({ vendors }) {
+    // A trial asks for its card by its place among those of the poller that started it.
+    if (!driver || ending || config.onlyIndex !== undefined || !lacksDriver(config.vendors, vendors)) return;
+    config.vendors = undefined;
+    void driver.stop();
+    clients.forgetCards();
+    openDrivers();
+  },
+  onUseless: end,
   onEmpty: () => void end(),
 });
+
+function openDrivers(): void {
+  driver = new Driver(config, {
+    onCards: (cards, drivers) => clients.setCards(cards, drivers),
+    // Claims that are waiting on the streams must be read first, or they would count as late.
+    onReadings: (json) => setImmediate(() => clients.tick(json)),
+    onFatal: end,
+    onWaiting: (warning) => clients.explainWait(warning),
+    wantedSources: () => clients.wantedSources,
+  });
+}
 
 async function start(): Promise<void> {
   const { socketPath, lockPath, hostSocketMode } = config;
@@ -48,14 +69,7 @@ async function start(): Promise<void> {
   if (failure) return end(failure);
   if (hostSocketMode !== undefined) starter.on('end', end).on('close', () => end());
 
-  driver = new Driver(config, {
-    onCards: (cards, libraryPath) => clients.setCards(cards, libraryPath),
-    // Claims that are waiting on the streams must be read first, or they would count as late.
-    onReadings: (json) => setImmediate(() => clients.tick(json)),
-    onFatal: end,
-    onWaiting: (warning) => clients.explainWait(warning),
-    wantedSources: () => clients.wantedSources,
-  });
+  openDrivers();
   setInterval(() => {
     driver?.watch();
     setImmediate(() => clients.heartbeat());

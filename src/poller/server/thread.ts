@@ -1,6 +1,6 @@
 // The poller's second thread, and the only one that calls a driver. If a call hangs, the first thread ends the process.
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
-import type { BackendOptions } from '../../backends/backend.ts';
+import type { Absence, BackendOptions } from '../../backends/backend.ts';
 import { openBackends } from '../../backends/open.ts';
 import { now } from '../../model/clock.ts';
 import { type Problem, problemOf } from '../../model/problems.ts';
@@ -17,13 +17,19 @@ export interface ThreadData {
   mail: Int32Array;
 }
 
+/** What came of opening the vendors' drivers. */
+export interface Drivers {
+  libraryPath?: string;
+  absent: Absence[];
+}
+
 export type ToThread =
   { type: 'admit'; indices: number[] } | { type: 'plan'; plan: Plan; intervalMillis: number } | { type: 'stop' };
 
 /** A string is readings, already JSON so that the other thread need only pass it on. */
 export type FromThread =
   | string
-  | { type: 'opened'; deviceCount: number; libraryPath: string | undefined }
+  | { type: 'opened'; deviceCount: number; drivers: Drivers }
   | { type: 'cards'; cards: CardState[] }
   | { type: 'fatal'; problem: Problem }
   | { type: 'stopped' };
@@ -41,7 +47,8 @@ function send(message: FromThread): void {
 
 function run({ options, calls, mail }: ThreadData, port: MessagePort): void {
   const backend = openBackends(options, calls);
-  send({ type: 'opened', deviceCount: backend.cards.length, libraryPath: backend.libraryPath });
+  const { libraryPath, absent } = backend;
+  send({ type: 'opened', deviceCount: backend.cards.length, drivers: { libraryPath, absent } });
   const hostCards = new Cards(backend);
   let plan: Plan = {};
   let intervalMillis = HEARTBEAT_MILLIS;
