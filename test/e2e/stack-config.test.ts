@@ -30,8 +30,6 @@ test('no TraceQL filter misses the whole or the fractional values of an attribut
   expect(text.match(/span\.gpu\.[\w.]+ [<>]=? \S+/g)).toEqual([
     // sum() skips values of another type than its first, so the zeros have to be kept out.
     'span.gpu.energy.joules > 0',
-    // Always whole.
-    'span.gpu.memory.min_free_bytes < 500000000',
   ]);
 });
 

@@ -1,56 +1,32 @@
 // Every PromQL query that the project ships, on Prometheus, over what the package reports of stand-in cards.
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { parse } from 'yaml';
-import { DASHBOARDS } from '../../deploy/grafana/dashboards.ts';
-import { ROOT } from '../support/build-stand-in.ts';
 import type { Host } from '../support/host.ts';
 import { expect, GIB, HOPPER, startOllama, until } from '../support/index.ts';
 import { serveLoopback } from '../support/loopback.ts';
-import { CLI, joulesOf } from '../support/sharing.ts';
-import { eventually, readYaml, type Sample, test } from './support/backends.ts';
+import { joulesOf } from '../support/sharing.ts';
+import { eventually, readYaml, test } from './support/backends.ts';
+import {
+  boards,
+  EXAMPLE,
+  environmentOf,
+  expand,
+  panelQuery,
+  recipes,
+  startExample,
+  startServe,
+  sumOf,
+  valuesOf,
+} from './support/stack.ts';
 
 const THERMAL_BIT = 0x20;
 const GPU_LOST = 15;
 /** Host metrics and span durations, which only the Collector makes. */
 const FROM_COLLECTOR = /\b(system|span_duration)_/;
-const EXAMPLE = join(ROOT, 'deploy/app/main.mjs');
 
-const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
-const { services } = parse(read('deploy/compose.yaml'), { merge: true });
-const boards = Object.values(DASHBOARDS).map((text) => JSON.parse(text));
-const recipes = [...read('docs/recipes.md').matchAll(/```promql\n(.+?)```/gs)].map((match) => match[1]);
 const alerts: { alert: string; expr: string }[] = readYaml('deploy/prometheus/alerts.yaml').groups[0].rules;
 
 /** So that a test need not run for minutes. */
 const hurried = (expression: string) => expression.replaceAll('5m]', '5s]');
-const valuesOf = (samples: Sample[], label: string) => [...new Set(samples.map(({ labels }) => labels[label]))].sort();
-
-function expand(expression: string, chosen = {}) {
-  const all = { host: '.*', gpu: '.*', experiment: '.*', service: 'app', by: 'gen_ai_request_model' };
-  const variables = { ...all, __rate_interval: '10s', __range: '10m', ...chosen };
-  return expression.replace(/\$(\w+)/g, (_, name) => variables[name] ?? expect.fail(`no variable ${name}`));
-}
-
-function panelQuery(title: string, at = 0) {
-  return boards.flatMap(({ panels }) => panels).find((panel) => panel.title === title).targets[at].expr;
-}
-
-/** A service's variables in compose.yaml, with their defaults, and the test's receiver for the Collector's address. */
-function environmentOf(service: string, host: Host) {
-  const entries = Object.entries<string>(services[service].environment);
-  return {
-    ...Object.fromEntries(entries.map(([name, value]) => [name, value.replace(/\$\{\w+:-(.*?)\}/g, '$1')])),
-    OTEL_EXPORTER_OTLP_ENDPOINT: host.receiver.url,
-  };
-}
-
-async function startServe(host: Host, env: object) {
-  const args = ['serve', '--port', '0', '--socket', join(host.dir, 'poller.sock')];
-  const serve = host.startFile(CLI, { args, env: { ...environmentOf('otel-gpu', host), ...env } });
-  await until(() => serve.stderr.includes('serving'));
-  return serve;
-}
 
 /** A second reporter of the same cards, whose own SDK repeats stale gauges. It has a call open once told `call`. */
 function startBystander(host: Host, env: object) {
@@ -86,12 +62,7 @@ test('dashboards and recipes show an app with no GPU beside Ollama', { timeout: 
   const { env, query } = await backends.metricsStack([new URL(dcgm.url).host]);
   await startServe(host, env);
   startBystander(host, env);
-  const container = {
-    LD_LIBRARY_PATH: undefined,
-    OLLAMA_URL: ollama.url,
-    OTEL_INSTRUMENTATION_GPU_SOCKET_PATH: join(host.dir, 'poller.sock'),
-  };
-  const app = host.startFile(EXAMPLE, { env: { ...environmentOf('app', host), ...env, ...container } });
+  const app = startExample(host, ollama.url, env);
 
   const panels = boards.flatMap((board) => board.panels).filter(({ datasource }) => datasource.type === 'prometheus');
   const shown: string[] = panels.flatMap(({ targets }) => targets.map(({ expr }) => expr));
@@ -140,7 +111,7 @@ test('dashboards and recipes show an app with no GPU beside Ollama', { timeout: 
   await eventually(async () => {
     const bill = await query(recipes[0]);
     expect(valuesOf(bill, 'tenant_id')).toEqual(['acme', 'globex', 'initech']);
-    expect(bill.reduce((sum, { value }) => sum + value, 0)).toBeWithin(0.01, (joulesOf(calls) / 3.6e6) * 0.25);
+    expect(sumOf(bill)).toBeWithin(0.01, (joulesOf(calls) / 3.6e6) * 0.25);
   });
 });
 

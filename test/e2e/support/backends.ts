@@ -38,10 +38,11 @@ export async function eventually<Value>(check: () => Value | Promise<Value>, tim
   }
 }
 
-async function query(url: string, expression: string): Promise<Sample[]> {
+/** @param time in seconds since the epoch, if not the present. */
+async function query(url: string, expression: string, time?: number): Promise<Sample[]> {
   const reply = await fetch(`${url}/api/v1/query`, {
     method: 'POST',
-    body: new URLSearchParams({ query: expression }),
+    body: new URLSearchParams({ query: expression, ...(time && { time: String(time) }) }),
   });
   const { data, error } = await reply.json();
   if (error) throw new Error(`${error}\n${expression}`);
@@ -141,14 +142,15 @@ class Backends {
     const config = this.write('prometheus.yaml', { global: { scrape_interval: '1s' }, scrape_configs: scrapeConfigs });
     const flags = [`--config.file=${config}`, `--web.listen-address=${address}`, '--storage.tsdb.path=prometheus'];
     await this.#start('prometheus', flags, `${url}/-/ready`);
-    return { query: (expression: string) => query(url, expression) };
+    return { query: (expression: string, time?: number) => query(url, expression, time) };
   }
 
   /**
    * The stack's Prometheus, with VictoriaMetrics in the Collector's place: it takes OTLP, and offers the latest values
    * for scraping, with only the resource attributes that collector-config.yaml makes into labels.
+   * @param datedByExport dates a sample by its export, where the stack dates it by the scrape that follows.
    */
-  async metricsStack(moreTargets: string[] = []) {
+  async metricsStack(moreTargets: string[] = [], datedByExport = false) {
     const statements: string[] = readYaml('collector-config.yaml').processors['transform/labels'].metric_statements;
     const copied = statements.map((statement) => /"(.+?)"/.exec(statement)[1].replaceAll('.', '_'));
     const own = ['__name__', 'job', 'instance', 'le', '(hw|gpu|gen_ai|error|network|tenant)_.+'];
@@ -163,7 +165,7 @@ class Backends {
         static_configs: [{ targets: [collector.address] }],
         metrics_path: '/federate',
         params: { 'match[]': ['{job!=""}'], max_lookback: ['3m'] },
-        honor_timestamps: false,
+        honor_timestamps: datedByExport,
       },
       { job_name: 'others', static_configs: [{ targets: moreTargets }] },
     ]);
