@@ -10,11 +10,11 @@ export interface QueueRule {
 export interface Prefill {
   /** One for each request of a process. */
   id: number;
-  /** How long its turn lasts at most, and its weight meanwhile. */
+  /** The predicted length of its turn, and its weight meanwhile. */
   millis: number;
   weight: number;
-  /** Its first token will be seen, so those behind it wait for that. */
-  streams?: boolean;
+  /** Given if its first token will be seen, so that the line can wait for that: how long its turn may then last. */
+  longestMillis?: number;
 }
 
 /** Before a call's turn to have its prompt read, during it, and after it. */
@@ -48,7 +48,7 @@ export function sameTerms(a: Terms | undefined, b: Terms | undefined): boolean {
 }
 
 export function samePrefill(a: Prefill | undefined, b: Prefill | undefined): boolean {
-  return a?.id === b?.id && a?.millis === b?.millis && a?.weight === b?.weight && a?.streams === b?.streams;
+  return a?.id === b?.id && a?.millis === b?.millis && a?.weight === b?.weight && a?.longestMillis === b?.longestMillis;
 }
 
 export function weightOf({ server, weight = 1, prefill }: Terms, phase: Phase = 'decode'): number {

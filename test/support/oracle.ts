@@ -7,7 +7,7 @@ export interface Work {
   server?: string;
   weight?: number;
   queue?: { key: string; limit: number };
-  prefill?: { id: number; millis: number; weight: number; streams?: boolean };
+  prefill?: { id: number; millis: number; weight: number; longestMillis?: number };
 }
 
 export interface Span {
@@ -41,44 +41,58 @@ function claimAt(span: Span, spans: Span[], time: number) {
   return { ...work, span, rank, weight: work.server ? (work.weight ?? 1) : 1 };
 }
 
-/** Follows the servers' lines. Call what it returns for each millisecond, and it gives the claims with their weights. */
-function takeTurns() {
-  let line = [];
-  const entered = new Map();
-  return (claims, time: number) => {
-    const inLine = (claim) => claim.rank === 0 && claim.server && claim.prefill;
-    const claimOf = (place) => claims.find(({ span }) => span === place.span);
-    const stays = (place) => {
-      const claim = claimOf(place);
-      return claim && inLine(claim) && claim.server === place.server && claim.prefill.id === place.id;
-    };
-    const answered = (place, claim = claimOf(place)) =>
-      claim?.rank === 0 && claim.server === place.server && !claim.prefill;
-    const overtaken = (place, at) => line.slice(at).some((later) => later.server === place.server && answered(later));
-    line = line.filter((place, at) => stays(place) && !overtaken(place, at));
-    for (const place of entered.values()) if (!stays(place)) entered.delete(place.span);
-    // One that a queue lets in comes before the one whose move made room for it.
-    const moved = ({ span }) => Number(span.changes.some((change) => change.time === time));
-    for (const { span, server, prefill } of claims.filter(inLine).sort((a, b) => moved(a) - moved(b))) {
-      if (entered.has(span)) continue;
-      entered.set(span, { span, server, id: prefill.id });
-      line.push(entered.get(span));
-    }
+const isStream = ({ prefill }) => prefill.longestMillis !== undefined;
+const areAlike = (first, second) => Math.abs(second.prefill.weight / first.prefill.weight - 1) < 0.05;
 
-    const weights = new Map();
-    const held = new Set();
-    for (const place of line) {
-      const { millis, weight, streams } = claimOf(place).prefill;
-      if (held.has(place.server)) {
-        weights.set(place.span, 0.001);
-        continue;
-      }
-      place.turnAt ??= time;
-      if (time < place.turnAt + millis) weights.set(place.span, weight);
-      if (time < place.turnAt + millis || streams) held.add(place.server);
-      else line = line.filter((other) => other !== place);
+/** Follows one server's line. Call what it returns for each millisecond, and it gives the weights that the line sets. */
+function takeTurns(server: string) {
+  let line = [];
+  let turn: { start: number; follows?: boolean; passed: number } | undefined;
+  const places = new Map();
+  const pass = (start: number, passed = 0) => {
+    const before = line.shift();
+    turn = line[0] && { start, passed, follows: areAlike(before, line[0]) };
+  };
+  const weigh = (time: number) => {
+    const [first, next] = line;
+    if (!first) return new Map();
+    turn ??= { start: time, passed: 0 };
+    const { millis, longestMillis = millis, weight } = first.prefill;
+    const leads = next && areAlike(first, next) && turn.passed + weight + next.prefill.weight <= 300;
+    const alone = !leads && !turn.follows;
+    const weights = new Map(line.map(({ span }) => [span, 0.001]));
+    if (time < turn.start + (alone ? longestMillis : millis)) return weights.set(first.span, weight);
+    if (isStream(first) && !leads) return alone && next ? weights : weights.set(first.span, undefined);
+    pass(time, isStream(first) ? turn.passed + weight : 0);
+    return weigh(time);
+  };
+  const apply = (span: Span, claim, time: number) => {
+    const place = places.get(span);
+    if (place && claim?.prefill?.id !== place.prefill.id) {
+      places.delete(span);
+      while (claim && !claim.prefill && line.indexOf(place) > 0) pass(time);
+      if (line[0] === place) pass(time);
+      line = line.filter((other) => other !== place);
+      weigh(time);
     }
-    return claims.map((claim) => ({ ...claim, weight: weights.get(claim.span) ?? claim.weight }));
+    if (!claim?.prefill) return;
+    const kept = places.get(span);
+    const again = kept && !line.includes(kept) && isStream(claim) && !isStream(kept);
+    if (!kept || again) line.push(places.set(span, { span }).get(span));
+    places.get(span).prefill = claim.prefill;
+    weigh(time);
+  };
+  let seen = new Map();
+  return (claims, time: number) => {
+    const now = new Map(claims.filter((one) => one.rank === 0 && one.server === server).map((one) => [one.span, one]));
+    const changed = [...new Set([...seen.keys(), ...now.keys()])].filter(
+      (span) => now.has(span) !== seen.has(span) || now.get(span).prefill !== seen.get(span).prefill,
+    );
+    // One that a queue lets in comes before the one whose move made room for it.
+    const madeRoom = (span) => Number(!now.has(span) || span.changes.some((change) => change.time === time));
+    for (const span of changed.sort((a, b) => madeRoom(a) - madeRoom(b))) apply(span, now.get(span), time);
+    seen = now;
+    return weigh(time);
   };
 }
 
@@ -86,7 +100,9 @@ function takeTurns() {
 export function splitSlowly(spans: Span[], machine: Machine, onShare?): number[] {
   const joules = spans.map(() => 0);
   let arrivals = [];
-  const weigh = takeTurns();
+  const lines = [...new Set(spans.flatMap(({ changes }) => changes.flatMap(({ work }) => work.server ?? [])))].map(
+    takeTurns,
+  );
   for (let time = 0; time < Math.max(...spans.map(({ end }) => end)); time++) {
     const claims = spans.flatMap((span) => claimAt(span, spans, time) ?? []);
     const place = ({ span, queue }) => `${spans.indexOf(span)} ${queue.key}`;
@@ -97,7 +113,8 @@ export function splitSlowly(spans: Span[], machine: Machine, onShare?): number[]
       return arrivals.filter((one) => line.includes(one)).indexOf(place(claim)) >= claim.queue.limit;
     };
     const queued = claims.map((claim) => (claim.queue && waits(claim) ? { ...claim, rank: 1 } : claim));
-    const ranked = weigh(queued, time);
+    const weights = new Map(lines.flatMap((weigh) => [...weigh(queued, time)]));
+    const ranked = queued.map((claim) => ({ ...claim, weight: weights.get(claim.span) ?? claim.weight }));
 
     for (const gpu of new Set(machine.groups.flat())) {
       const present = ranked.filter(({ group }) => machine.groups[group].includes(gpu));

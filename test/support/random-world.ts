@@ -40,9 +40,9 @@ export function randomWorld(seed: number, { processes = 1, weights = true, late 
       // Mostly one request to one server, so that there is a line to speak of.
       const [id, server] = [2 * spans.length, pick(['x', 'x', 'x', 'y'])];
       for (const [at, { work }] of changes.entries()) {
-        const prefill = { id: id + pick([0, 0, 0, 1]), millis: pick([0, 40, 300]), weight: random(1, 200) };
+        const prefill = { id: id + pick([0, 0, 0, 1]), millis: pick([0, 40, 300]), weight: pick([3, 90, 91, 92, 200]) };
         if (random() < 0.8) Object.assign(work, { server, state: 'in_flight' });
-        if (random() < 0.9 / (1 + at)) work.prefill = { ...prefill, streams: random() < 0.4 };
+        if (random() < 0.9 / (1 + at)) work.prefill = { ...prefill, longestMillis: pick([undefined, 60, 500]) };
       }
     }
     const end = moment(changes.at(-1).time, pick([10, 600]));

@@ -59,7 +59,8 @@ const queue = shape({ key: text(64), limit: between(1, Number.MAX_SAFE_INTEGER) 
 const rank = oneOf(RANKS);
 const time = Number.isFinite;
 const weight = between(1e-6, 1e6);
-const prefill = shape({ id: whole, millis: between(0, 1e7), weight, streams: optional(oneOf([true, false])) });
+const length = between(0, 1e7);
+const prefill = shape({ id: whole, weight, millis: length, longestMillis: optional(length) });
 const seat = shape({
   rank,
   group: whole,
