@@ -17,6 +17,12 @@ export function numberBetween(low: number, high: number, what: string, whole = f
   };
 }
 
+export function httpUrl(text: string): string {
+  const url = text.trim();
+  if (/^https?:\/\//i.test(url) && URL.canParse(url)) return url;
+  throw new InvalidArgumentError('Give an http or https URL, such as http://collector:4318.');
+}
+
 export function parameter(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const at = text.indexOf('=');
   const key = text.slice(0, Math.max(0, at)).trim();

@@ -25,12 +25,8 @@ export function withFlags({ code, message }: Problem): Problem {
   return { code, message: reworded };
 }
 
-/** Makes an engine from the flags and, as in an application, the OTEL_INSTRUMENTATION_GPU_* variables. */
-export function createEngine(
-  flags: GpuFlags,
-  onProblem: (problem: Problem) => void,
-  poller?: PollerChoice,
-): { engine: Engine; settings: Settings } {
+/** From the flags and, as in an application, the OTEL_INSTRUMENTATION_GPU_* variables. */
+export function readSettings(flags: GpuFlags): { settings: Settings; warnings: Problem[] } {
   const variables = readVariables(process.env);
   const given = { ...DEFAULTS, ...variables.settings };
   const settings: Settings = {
@@ -39,6 +35,15 @@ export function createEngine(
     simulate: flags.simulate ?? given.simulate,
     libraryPath: flags.library === undefined ? given.libraryPath : path(flags.library, '--library'),
   };
+  return { settings, warnings: variables.warnings };
+}
+
+export function createEngine(
+  flags: GpuFlags,
+  onProblem: (problem: Problem) => void,
+  poller?: PollerChoice,
+): { engine: Engine; settings: Settings } {
+  const { settings, warnings } = readSettings(flags);
   const engine = new Engine(
     { ...settings, serverDevices: [] },
     {
@@ -50,6 +55,6 @@ export function createEngine(
     },
     realSurroundings(settings, poller ?? choosePoller(settings)),
   );
-  for (const warning of variables.warnings) engine.warn(warning);
+  for (const warning of warnings) engine.warn(warning);
   return { engine, settings };
 }

@@ -1,11 +1,12 @@
 #!/usr/bin/env node
 // Each command's code is loaded only when it runs, so that `mark` stays quick.
 import { Option } from 'commander';
-import { modeOption, numberBetween, parameter } from './arguments.ts';
+import { httpUrl, modeOption, numberBetween, parameter } from './arguments.ts';
 import { command, program, withGpus } from './command.ts';
 import { describeFailure, say } from './failure.ts';
 import { guardOutput } from './output.ts';
 
+const port = numberBetween(0, 65_535, 'a port', true);
 const seconds = numberBetween(0, 3600, 'seconds');
 
 withGpus(
@@ -60,16 +61,30 @@ withGpus(
     'serve --port 9464 --socket /run/otel-gpu/poller.sock',
   ),
 )
-  .option(
-    '--port <number>',
-    'the port for /, /metrics and /healthz; 0 picks a free one',
-    numberBetween(0, 65_535, 'a port', true),
-    9464,
-  )
+  .option('--port <number>', 'the port for /, /metrics and /healthz; 0 picks a free one', port, 9464)
   .option('--host <address>', 'the address to listen on', '127.0.0.1')
   .option('--socket <path>', "be the host's poller, for applications that name this path in socketPath")
   .addOption(modeOption())
   .action(async (options) => (await import('./serve.ts')).serve(options));
+
+withGpus(
+  command(
+    'relay',
+    "receive OTLP from any language, add this host's GPU figures to its spans, and pass it on",
+    'relay --to http://collector:4318',
+  ),
+)
+  .option('--to <url>', "the next hop's OTLP/HTTP address (default: OTEL_EXPORTER_OTLP_ENDPOINT)", httpUrl)
+  .option('--grpc-port <number>', 'the port for OTLP/gRPC; 0 picks a free one', port, 4317)
+  .option('--http-port <number>', 'the port for OTLP/HTTP and /healthz', port, 4318)
+  .option('--host <address>', 'the address to listen on; there is no authentication', '127.0.0.1')
+  .option(
+    '--hold <seconds>',
+    "how long model calls wait: more than the longest request and its sender's batch delay",
+    numberBetween(0, 600, 'seconds'),
+    30,
+  )
+  .action(async (options) => (await import('./relay.ts')).relay(options));
 
 withGpus(
   command('doctor', 'check what can be measured here, and how well', 'doctor --record my-card.jsonl --seconds 30'),

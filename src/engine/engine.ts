@@ -42,6 +42,8 @@ export interface EngineListener {
   onProblem(problem: Problem): void;
   /** The last moment at which a claim can be put in at its true start. */
   beforeAdvance?(time: number): void;
+  /** The same, before all that is older than `time` is settled without the usual wait. */
+  beforeGivingUp?(time: number): void;
 }
 
 export type ReadingListener = (reading: Reading, device: DeviceInfo) => void;
@@ -280,6 +282,8 @@ export class Engine {
   }
 
   #onDown(cause: Problem): void {
+    // Readings are placed among claims only while their timeline is live.
+    if (this.#settleMillis > 0) this.#giveUp(this.#clock.now() - this.#stream.time);
     this.#interrupt();
     this.#setDown(cause);
   }
@@ -363,6 +367,7 @@ export class Engine {
     const now = this.#clock.now();
     // A claim of no length ends just after it starts.
     const until = now - ageMillis + 0.01;
+    this.#listener.beforeGivingUp?.(until);
     this.#advance(until, until, now);
   }
 

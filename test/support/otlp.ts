@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import protobuf from 'protobufjs';
 import { now } from './app/stand-in.mjs';
 
-const schema = protobuf.loadSync(fileURLToPath(new URL('otlp.proto', import.meta.url)));
+export const schema = protobuf.loadSync(fileURLToPath(new URL('otlp.proto', import.meta.url)));
 const SPAN_KINDS = ['unspecified', 'internal', 'server', 'client', 'producer', 'consumer'];
 
 export type Encoding = 'json' | 'protobuf';

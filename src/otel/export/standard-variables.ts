@@ -37,7 +37,7 @@ const UNSUPPORTED = [
 const textOf = (variable: string): string | undefined =>
   process.env[variable]?.replace(/^[\s'"]+|[\s'"]+$/g, '') || undefined;
 
-const ownVariable = (signal: Signal, setting: string): string =>
+const ownVariable = (signal: Signal | 'logs', setting: string): string =>
   `OTEL_EXPORTER_OTLP_${signal.toUpperCase()}_${setting}`;
 
 export const hasEndpoint = (signal: Signal): boolean =>
@@ -78,7 +78,7 @@ export class StandardVariables {
   }
 
   /** The exporters would put a signal's path after the query. `undefined` leaves them their default. */
-  url(signal: Signal, endpoint: string | undefined): string | undefined {
+  url(signal: Signal | 'logs', endpoint: string | undefined): string | undefined {
     const own = endpoint ? undefined : this.#url(ownVariable(signal, 'ENDPOINT'));
     if (own) return own.href;
     const base = endpoint ? new URL(endpoint) : this.#url('OTEL_EXPORTER_OTLP_ENDPOINT');
