@@ -17,6 +17,7 @@ import {
 import { eachReading, openRecording } from '../src/recording/reader.ts';
 import { ReadingPacker } from '../src/recording/readings.ts';
 import { Recorder } from '../src/recording/recorder.ts';
+import { plotOf } from '../src/report/charts/plot.ts';
 import { nextPollTime, SensorReader } from '../src/sensing/sensor-reader.ts';
 import { printTable, verdict } from './table.ts';
 import { LOAD_WATTS, simulatedCard } from './virtual/card.ts';
@@ -142,6 +143,11 @@ export function writeLongRecording(folder: string, gpm: boolean): number {
   return minute.length * MINUTES;
 }
 
+function highestWatts(page: string): number {
+  const { run, curves } = JSON.parse(/<script id="data"[^>]*>([^<]*)/.exec(readFileSync(page, 'utf8'))[1]);
+  return Math.max(...plotOf(run, curves).gpus.map(({ watts }) => watts.bounds.high));
+}
+
 function measure(gpm: boolean): string[] {
   const folder = mkdtempSync(join(tmpdir(), 'otel-gpu-long-'));
   try {
@@ -161,7 +167,7 @@ function measure(gpm: boolean): string[] {
       `${cpuSeconds.toFixed(1)} s: ${verdict(cpuSeconds, 30)}`,
       `${seconds.toFixed(1)} s: ${verdict(seconds, 30)}`,
       `${Math.round(megabytes)} MB: ${verdict(megabytes, 500)}`,
-      readFileSync(join(folder, 'report.html'), 'utf8').includes(`,${PEAK_WATTS}]`) ? 'kept' : 'LOST',
+      highestWatts(join(folder, 'report.html')) === PEAK_WATTS ? 'kept' : 'LOST',
     ];
   } finally {
     rmSync(folder, { recursive: true, force: true });

@@ -70,37 +70,3 @@ export interface Run {
   stages: Stage[];
   warnings: Problem[];
 }
-
-/** [seconds since the command started, value]. The baseline has negative times. NaN never appears. */
-export type Point = [number, number];
-
-/** One GPU's curves, thinned to at most about 2,000 points each with every peak and trough kept. Any may be empty. */
-export interface GpuCurves extends Device {
-  watts: Point[];
-  celsius: Point[];
-  smMegahertz: Point[];
-  memoryMegahertz: Point[];
-  /** Percent. */
-  smUtilization: Point[];
-  memoryUtilization: Point[];
-}
-
-/** One occurrence of a stage, in seconds since the command started. */
-export interface Band {
-  name: string;
-  from: number;
-  to: number;
-  /** It has no stage inside it. Such bands overlap only where the work was concurrent. */
-  innermost: boolean;
-  /** Of all the GPUs together. */
-  meanWatts?: number;
-  /** With the stages inside it. */
-  joules?: number;
-}
-
-/** What the charts draw. */
-export interface Curves {
-  gpus: GpuCurves[];
-  /** In order of start; only the longest 2,000 of a run that has more. */
-  bands: Band[];
-}

@@ -1,8 +1,10 @@
+import { gapMillisFor } from '../engine/engine.ts';
 import type { Input } from '../recording/input.ts';
 import { openRecording, type Progress } from '../recording/reader.ts';
-import type { Curves, Run } from '../recording/run.ts';
+import type { Run } from '../recording/run.ts';
+import type { Curves } from './charts/plot.ts';
 import { SampleWriter } from './csv.ts';
-import { CurveCollector } from './curves.ts';
+import { CurveCollector } from './curves/collector.ts';
 import { phasesOf } from './occurrences.ts';
 import { replay } from './replay.ts';
 import { summarize } from './summary.ts';
@@ -22,10 +24,10 @@ export interface AnalysisOptions {
 /** Derives everything from a recording, in memory that does not grow with its readings. */
 export function analyse(source: Input | string, { samplesPath, onProgress }: AnalysisOptions = {}): Analysis {
   const recording = openRecording(source, onProgress);
-  const { header, devices, notes, lastReadingAt } = recording;
+  const { header, devices, notes } = recording;
   const phases = phasesOf(notes);
   const origin = phases.command ?? header.time;
-  const curves = new CurveCollector(devices, origin, lastReadingAt - header.time);
+  const curves = new CurveCollector(devices, origin, gapMillisFor(header.pollIntervalMillis));
   const warnings = new RunWarnings(recording, origin);
   const samples = samplesPath && new SampleWriter(samplesPath, devices, origin, header.simulated);
   const replayed = replay(recording, (reading, gpu, stage) => {

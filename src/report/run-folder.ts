@@ -6,11 +6,12 @@ import { FileError, notARun } from '../recording/file-error.ts';
 import { RECORDING_FILE } from '../recording/format.ts';
 import { Input } from '../recording/input.ts';
 import type { Progress } from '../recording/reader.ts';
-import type { Curves, Run } from '../recording/run.ts';
+import type { Run } from '../recording/run.ts';
 import { DERIVED_FILES } from '../recording/run-files.ts';
 import { isRecording, readRun } from '../recording/run-reader.ts';
 import { type Analysis, analyse } from './analysis.ts';
 import { powerPng } from './charts/figures.ts';
+import type { Curves } from './charts/plot.ts';
 import { Drafts } from './drafts.ts';
 import { reportHtml } from './pages/html.ts';
 

@@ -22,6 +22,8 @@ export interface Script {
   card?: CardOptions;
   /** Thins nothing, as `doctor --record`. */
   keepAll?: boolean;
+  /** Those that were never made, as in an outage. */
+  lost?(reading: Reading): boolean;
   alter?(reading: Reading): Partial<Reading>;
 }
 
@@ -71,6 +73,7 @@ export function writeRecording(script: Script = {}, folder = scratchFolder()) {
   });
   const readings: Reading[] = [];
   const onReading = (reading: Reading) => {
+    if (script.lost?.(reading)) return;
     readings.push({ ...reading, ...script.alter?.(reading) });
     recorder.add(readings.at(-1), deviceAt(Number(reading.uuid.slice(4))));
   };

@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { type Band, type Curves, type Point, RUN_FORMAT, RUN_VERSION, type Run } from '../../src/recording/run.ts';
+import { RUN_FORMAT, RUN_VERSION, type Run } from '../../src/recording/run.ts';
 import { outerLanes } from '../../src/report/charts/bands.ts';
 import { comparisonSvg, powerSvg } from '../../src/report/charts/figures.ts';
 import { Fonts } from '../../src/report/charts/fonts.ts';
-import { rollingMean, sumCurves, thinned, valueAt } from '../../src/report/charts/points.ts';
+import { type Band, byCurve, type Curves, type PackedBand } from '../../src/report/charts/plot.ts';
+import { type Point, rollingMean } from '../../src/report/charts/points.ts';
 import { compare } from '../../src/report/compare.ts';
 import { stageTable } from '../../src/report/pages/tables.ts';
 
@@ -15,7 +16,7 @@ const ENTITIES = { '&lt;': '<', '&gt;': '>', '&quot;': '"', '&#39;': "'", '&amp;
 function madeUp(names: string[], more: Partial<Run> = {}, watts = 300): [Run, Curves] {
   const seconds = names.length * 2;
   const device = { index: 0, uuid: 'GPU-0', name: 'Card' };
-  const flat = (value: number): Point[] => [-1, seconds + 1].map((time) => [time, value]);
+  const flat = (value: number) => ({ steps: [-1000, 1000 * (seconds + 2), 10 * value, 0], starts: [0] });
   const figures = { seconds: 2, joules: 2 * watts, meanWatts: watts };
   const repeats = { count: 1, timeShare: 2 / seconds, medianSeconds: 2, p95Seconds: 2 };
   const run: Run = {
@@ -33,9 +34,10 @@ function madeUp(names: string[], more: Partial<Run> = {}, watts = 300): [Run, Cu
     warnings: [],
     ...more,
   };
-  const unread = { celsius: [], smMegahertz: [], memoryMegahertz: [], memoryUtilization: [] };
-  const bands = names.map((name, at) => ({ name, from: at * 2, to: at * 2 + 2, innermost: true, ...figures }));
-  return [run, { gpus: [{ ...device, ...unread, watts: flat(watts), smUtilization: flat(80) }], bands }];
+  const unread = byCurve(() => ({ steps: [], starts: [] }));
+  const bands = names.map((_, at): PackedBand => [at, at * 2, at * 2 + 2, 1, 2 * watts, watts, 1]);
+  const gpu = { ...device, ...unread, watts: flat(watts), smUtilization: flat(80) };
+  return [run, { gpus: [gpu], names, bands, gapSeconds: 1 }];
 }
 
 const textsOf = (svg: string): string[] =>
@@ -74,13 +76,13 @@ describe('the power figure', () => {
   });
 
   test('draws a run with no readings', () => {
-    const svg = powerSvg(madeUp([])[0], { gpus: [], bands: [] });
+    const svg = powerSvg(madeUp([])[0], { gpus: [], names: [], bands: [], gapSeconds: 1 });
     expect(textsOf(svg).filter((text) => text === 'no readings')).toHaveLength(3);
     expect(svg).not.toMatch(/NaN|Infinity/);
   });
 
   test('stacks the stages that enclose others', () => {
-    const band = (name: string, from: number, to: number): Band => ({ name, from, to, innermost: false });
+    const band = (name: string, from: number, to: number): Band => ({ name, from, to, innermost: false, count: 1 });
     const lanes = outerLanes([band('child', 0, 2), band('parent', 0, 5), band('next', 5, 6)]);
     expect(lanes.map((lane) => lane.map(({ name }) => name))).toEqual([['parent', 'next'], ['child']]);
   });
@@ -119,35 +121,9 @@ test('the stage table escapes names and drops empty columns', () => {
   expect(source).not.toMatch(/<script|tokens|p95/);
 });
 
-describe('curves', () => {
-  const curve = (times: number[], values: number[]): Point[] => times.map((time, at) => [time, values[at]]);
-
-  test('are interpolated, but not beyond their ends', () => {
-    expect([-1, 0, 1, 3, 5].map((time) => valueAt(curve([0, 2, 4], [0, 10, 30]), time))).toEqual([
-      undefined,
-      0,
-      5,
-      20,
-      undefined,
-    ]);
-  });
-
-  test('sum without a false dip where cards are read moments apart', () => {
-    const sum = sumCurves([curve([0, 5], [100, 100]), curve([0.1, 5.1], [50, 50]), []]);
-    expect(sum).toEqual(curve([0.1, 5], [150, 150]));
-  });
-
-  test('keep a lone peak and trough when thinned', () => {
-    const points = Array.from({ length: 2000 }, (_, at): Point => [at, { 777: 700, 1234: 0 }[at] ?? 60]);
-    const fewer = thinned(points, 100);
-    expect(fewer.length).toBeLessThanOrEqual(102);
-    expect(fewer).toEqual(expect.arrayContaining([points[0], points[777], points[1234], points[1999]]));
-  });
-
-  test('have a rolling mean that frequent readings do not outweigh', () => {
-    const means = rollingMean(curve([0, 9, 9.25, 9.5, 9.75, 10], [0, 0, 100, 100, 100, 100]), 5);
-    expect(means.at(-1)).toEqual([10, 20]);
-  });
+test('frequent readings do not outweigh the others in a rolling mean', () => {
+  const points = [0, 9, 9.25, 9.5, 9.75, 10].map((time): Point => [time, time > 9 ? 100 : 0]);
+  expect(rollingMean(points, 5).at(-1)).toEqual([10, 20]);
 });
 
 describe('fonts', () => {

@@ -73,18 +73,6 @@ test('a model call that has run for over ten minutes still comes before other wo
   expect(stagesOf(analyse(path).run).batch.subtreeJoules).toBeWithin(0.005, trueJoules(4000, 690_000));
 });
 
-test('the charts of a long run are thinned, and keep a peak of one reading', () => {
-  let planted = false;
-  const alter = ({ time }: Reading) => {
-    if (planted || time < 200_000) return {};
-    planted = true;
-    return { instantWatts: 777 };
-  };
-  const [{ watts }] = analyse(writeRecording({ end: 400_000, alter }).path).curves.gpus;
-  expect(watts.length).toBeLessThan(2010);
-  expect(Math.max(...watts.map(([, value]) => value))).toBe(777);
-});
-
 test('a run of marks that never used the GPU is warned of, and one with a busy stage is not', () => {
   const notes = [
     { type: 'mark', time: 3000, name: 'load' } as const,

@@ -1,8 +1,9 @@
 import type { Problem } from '../../model/problems.ts';
 import type { Device } from '../../model/reading.ts';
 import type { ActivitySource } from '../../model/sensor-choice.ts';
-import type { Band, Run } from '../../recording/run.ts';
+import type { Run } from '../../recording/run.ts';
 import { formatNumber } from '../columns.ts';
+import type { Band } from './plot.ts';
 
 export const SIMULATED = 'Simulated GPU: these figures are not measurements.';
 export const INCOMPLETE = 'The recording stops short of the end of the run.';
@@ -47,6 +48,8 @@ export function cardNames(devices: readonly Device[]): string {
 export function quantity(value: number | undefined, unit: string): string[] {
   return value === undefined ? [] : [`${formatNumber(value)} ${unit}`];
 }
+
+export const bandName = ({ name, count }: Band): string => (count > 1 ? `${name} and ${count - 1} more` : name);
 
 export function bandFigures({ from, to, joules, meanWatts }: Band): string[] {
   return [...quantity(to - from, 's'), ...quantity(joules, 'J'), ...quantity(meanWatts, 'W')];

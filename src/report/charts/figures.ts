@@ -1,11 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import { initWasm, Resvg } from '@resvg/resvg-wasm';
-import type { Curves, Run } from '../../recording/run.ts';
+import type { Run } from '../../recording/run.ts';
 import type { Comparison } from '../comparison.ts';
 import { runTitle } from './captions.ts';
 import { comparisonChart } from './comparison-chart.ts';
 import { init, setPlatformAPI } from './echarts.ts';
 import { Fonts } from './fonts.ts';
+import { type Curves, plotOf } from './plot.ts';
 import { powerChart } from './power-chart.ts';
 import { type Chart, PAPER } from './sheet.ts';
 import { textWidth } from './text.ts';
@@ -13,8 +14,6 @@ import { LIGHT } from './theme.ts';
 
 const SPELLED_OUT =
   'Characters that no installed font has are written as [U+code]; report.html shows them as they are.';
-
-const MAX_POINTS = 800;
 
 let resvgReady: Promise<void> | undefined;
 
@@ -33,7 +32,7 @@ function toSvg({ option, height }: Chart): string {
 }
 
 export function powerSvg(run: Run, curves: Curves): string {
-  return toSvg(powerChart(run, curves, PAPER.width, LIGHT, { footnotes: [], maxPoints: MAX_POINTS }));
+  return toSvg(powerChart(run, plotOf(run, curves), PAPER.width, LIGHT, { footnotes: [] }));
 }
 
 export function comparisonSvg(comparison: Comparison): string {
@@ -45,11 +44,9 @@ export async function powerPng(run: Run, curves: Curves): Promise<Uint8Array> {
   const [font] = await Promise.all([readFile(new URL('./DejaVuSans.ttf', import.meta.url)), resvgReady]);
   const fonts = new Fonts(font);
   const label = fonts.drawable(runTitle(run));
-  const bands = curves.bands.map((band) => ({ ...band, name: fonts.drawable(band.name) }));
+  const plot = plotOf(run, { ...curves, names: curves.names.map((name) => fonts.drawable(name)) });
   const footnotes = fonts.missing.size > 0 ? [SPELLED_OUT] : [];
-  const svg = toSvg(
-    powerChart({ ...run, label }, { ...curves, bands }, PAPER.width, LIGHT, { footnotes, maxPoints: MAX_POINTS }),
-  );
+  const svg = toSvg(powerChart({ ...run, label }, plot, PAPER.width, LIGHT, { footnotes }));
   const renderer = new Resvg(svg, {
     font: { fontBuffers: fonts.buffers, defaultFontFamily: 'DejaVu Sans' },
     fitTo: { mode: 'zoom', value: PAPER.zoom },

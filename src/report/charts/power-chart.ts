@@ -1,15 +1,16 @@
-import type { LineSeriesOption } from 'echarts';
-import type { Curves, GpuCurves, Point, Run } from '../../recording/run.ts';
+import type { Run } from '../../recording/run.ts';
 import { bandSeries, LANE_HEIGHT, LINE_HEIGHT, outerLanes, stageColours } from './bands.ts';
 import { activityNames, cardNames, gpuName, INCOMPLETE, quantity, runTitle, SIMULATED } from './captions.ts';
-import { sumCurves, swings, thinned } from './points.ts';
-import { DASHES, type Dash, label } from './shapes.ts';
+import { type Curve, union } from './curve.ts';
+import { curveSeries, gapColour, gapSeries, MISSING } from './curve-series.ts';
+import type { CurveName, Plot } from './plot.ts';
+import { type Dash, label } from './shapes.ts';
 import { type Chart, MARGIN, Sheet } from './sheet.ts';
 import { textWidth } from './text.ts';
 import { colourAt, type Theme } from './theme.ts';
 
 export interface Trace {
-  curve: Exclude<keyof GpuCurves, 'index' | 'uuid' | 'name'>;
+  curve: CurveName;
   name: string;
   unit: string;
   panel: number;
@@ -21,20 +22,16 @@ export interface Trace {
 /** Given for a figure that stands alone, which must name its run as the page around a chart does. */
 export interface Standalone {
   footnotes: string[];
-  /** For a figure that is never zoomed. Points beyond its resolution cost only time and memory. */
-  maxPoints?: number;
 }
 
 const ALL_GPUS = 'all GPUs';
-/** A curve that swings more often would be a solid block in a line of normal width. */
-const MAX_SWINGS = 150;
-const HAIRLINE = 0.4;
 const CELSIUS_AXIS = 3;
 export const [LEFT, RIGHT] = [58, 48];
 
-export function tracesOf({ activitySource }: Run): Trace[] {
+/** Those that some GPU has. */
+export function tracesOf({ activitySource }: Run, { gpus }: Plot): Trace[] {
   const { sm, memory } = activityNames(activitySource);
-  return [
+  const traces: Trace[] = [
     { curve: 'watts', name: 'power', unit: 'W', panel: 0, colour: 0, dash: 'solid' },
     { curve: 'smMegahertz', name: 'SM clock', unit: 'MHz', panel: 1, colour: 0, dash: 'solid' },
     { curve: 'memoryMegahertz', name: 'memory clock', unit: 'MHz', panel: 1, colour: 2, dash: 'dotted' },
@@ -42,12 +39,7 @@ export function tracesOf({ activitySource }: Run): Trace[] {
     { curve: 'smUtilization', name: sm, unit: '%', panel: 2, colour: 0, dash: 'solid' },
     { curve: 'memoryUtilization', name: memory, unit: '%', panel: 2, colour: 2, dash: 'dotted' },
   ];
-}
-
-function timeRange(run: Run, { gpus }: Curves): { min: number; max: number } {
-  const curves = gpus.flatMap((gpu) => tracesOf(run).map(({ curve }) => gpu[curve]));
-  const ends = curves.flatMap((points) => [points[0]?.[0] ?? 0, points.at(-1)?.[0] ?? 0]);
-  return { min: Math.min(0, ...ends), max: Math.max(run.total.seconds, 0.001, ...ends) };
+  return traces.filter(({ curve }) => gpus.some((gpu) => gpu[curve].length > 0));
 }
 
 function header(sheet: Sheet, run: Run): void {
@@ -73,52 +65,47 @@ function gpuLegend(sheet: Sheet, names: string[]) {
   return { data: names, top, left: MARGIN, width, padding: 0, textStyle: { color: muted, fontSize: 11 }, ...marks };
 }
 
-function curveSeries(name: string, data: Point[], trace: Trace, color: string, width: number): LineSeriesOption {
-  return {
-    type: 'line',
-    name,
-    data,
-    color,
-    xAxisIndex: trace.panel,
-    yAxisIndex: trace.curve === 'celsius' ? CELSIUS_AXIS : trace.panel,
-    symbol: 'none',
-    silent: true,
-    emphasis: { disabled: true },
-    lineStyle: { width: swings(data) > MAX_SWINGS ? HAIRLINE : width, type: DASHES[trace.dash] },
-  };
+/** What the chart leaves out or joins, which a reader must be told. */
+function caveats(curves: readonly Curve[], { bands }: Plot, pixels: number): string[] {
+  const thinned = curves.some((curve) => curve.thinned);
+  return [
+    (thinned || curves.some(({ length }) => length > pixels)) &&
+      'Where readings are thinned to fit, a band runs from the least to the most of them.',
+    thinned && 'In a run this long some bands stay at any zoom; samples.csv has every reading.',
+    bands.some(({ count }) => count > 1) && 'There are too many stages to keep apart, so neighbours are grouped.',
+  ].filter((caveat) => caveat !== false);
 }
 
 /** Power with the stages, clocks with temperature, and utilisation, on one time axis. */
-export function powerChart(run: Run, curves: Curves, width: number, theme: Theme, standalone?: Standalone): Chart {
-  const { gpus, bands } = curves;
+export function powerChart(run: Run, plot: Plot, width: number, theme: Theme, standalone?: Standalone): Chart {
+  const { gpus, bands, range, totalWatts } = plot;
   const several = gpus.length > 1;
   const sheet = new Sheet(width, theme);
-  const traces = tracesOf(run)
-    .filter(({ curve }) => gpus.some((gpu) => gpu[curve].length > 0))
-    .map((trace): Trace => (several ? trace : { ...trace, dash: 'solid' }));
-  const thin = (points: Point[]) => thinned(points, standalone?.maxPoints ?? Number.POSITIVE_INFINITY);
-  const series = traces.flatMap((trace) => {
-    const each = gpus.map((gpu, at) =>
-      curveSeries(
-        gpuName(gpu),
-        thin(gpu[trace.curve]),
-        trace,
-        colourAt(theme, several ? at : trace.colour),
-        several ? 0.9 : 1.3,
-      ),
-    );
-    if (!several || trace.curve !== 'watts') return each;
-    return [...each, curveSeries(ALL_GPUS, thin(sumCurves(gpus.map(({ watts }) => watts))), trace, theme.text, 1.1)];
+  const traces = tracesOf(run, plot).map((trace): Trace => (several ? trace : { ...trace, dash: 'solid' }));
+  const lines = traces.flatMap(({ curve, panel, colour, dash }) => {
+    const each = gpus.map((gpu, at) => ({
+      name: gpuName(gpu),
+      curve: gpu[curve],
+      stroke: { colour: colourAt(theme, several ? at : colour), width: several ? 0.9 : 1.3, dash },
+    }));
+    if (totalWatts && curve === 'watts')
+      each.push({ name: ALL_GPUS, curve: totalWatts, stroke: { colour: theme.text, width: 1.1, dash } });
+    const axis = curve === 'celsius' ? CELSIUS_AXIS : panel;
+    return each.filter((line) => line.curve.length > 0).map((line) => ({ ...line, panel, axis }));
   });
+  const gaps = [0, 1, 2].map((panel) =>
+    union(lines.filter((line) => line.panel === panel).flatMap(({ curve }) => curve.gaps(range, plot.gapSeconds))),
+  );
 
-  const range = timeRange(run, curves);
-  const pixelsPerSecond = (width - LEFT - RIGHT) / (range.max - range.min);
-  const crowded = bands.some(({ from, to }) => (to - from) * pixelsPerSecond < LINE_HEIGHT);
-  const colours = [...stageColours(bands, theme)].map(([name, colour]) => ({ name, colour: `${colour}48` }));
+  const pixels = width - LEFT - RIGHT;
+  const crowded = bands.some(({ from, to }) => ((to - from) * pixels) / (range.to - range.from) < LINE_HEIGHT);
+  const colours = [...stageColours(plot.names, theme)].map(([name, colour]) => ({ name, colour: `${colour}48` }));
   const stageKey = crowded && colours.length <= theme.colours.length ? colours : [];
 
   if (standalone) header(sheet, run);
-  const legend = several ? gpuLegend(sheet, [ALL_GPUS, ...gpus.map(gpuName)]) : { show: false };
+  const legend = several
+    ? gpuLegend(sheet, [...(totalWatts ? [ALL_GPUS] : []), ...gpus.map(gpuName)])
+    : { show: false };
   const panels = [
     { heading: 'Power (W)', height: 270 },
     { heading: 'Clocks (MHz) and temperature', height: 130 },
@@ -135,7 +122,8 @@ export function powerChart(run: Run, curves: Curves, width: number, theme: Theme
       bands.length > 0 && own.length > 0
         ? [{ name: 'mean of a stage', colour: theme.mean, dash: 'dashed' as const }]
         : [];
-    sheet.key(heading, panel === 0 ? [...means, ...stageKey] : key);
+    const missing = gaps[panel]?.length ? [{ name: MISSING, colour: gapColour(theme) }] : [];
+    sheet.key(heading, [...(panel === 0 ? [...means, ...stageKey] : key), ...missing]);
     sheet.take(8 + (panel === 0 ? outerLanes(bands).length * LANE_HEIGHT : 0));
     const top = sheet.take(height + 14);
     if (own.length === 0)
@@ -144,6 +132,12 @@ export function powerChart(run: Run, curves: Curves, width: number, theme: Theme
   });
   const axisName = 'Time since the command started (s)';
   sheet.add(label(axisName, width / 2, sheet.take(30) + 20, theme.text, { size: 12, align: 'center' }));
+  for (const caveat of caveats(
+    lines.map(({ curve }) => curve),
+    plot,
+    pixels,
+  ))
+    sheet.note(caveat);
   if (standalone && crowded) sheet.note('Stages too short to label here are in the table of report.html.');
   for (const note of standalone?.footnotes ?? []) sheet.note(note);
 
@@ -155,7 +149,8 @@ export function powerChart(run: Run, curves: Curves, width: number, theme: Theme
     grid,
     xAxis: panels.map((_, gridIndex) => ({
       ...axis,
-      ...range,
+      min: range.from,
+      max: range.to,
       gridIndex,
       splitNumber: Math.max(3, Math.round(width / 110)),
       axisLine: { ...axis.axisLine, show: true },
@@ -177,6 +172,10 @@ export function powerChart(run: Run, curves: Curves, width: number, theme: Theme
         axisLabel: { ...axis.axisLabel, formatter: '{value} °C' },
       },
     ],
-    series: [...series, ...bandSeries(bands, theme)],
+    series: [
+      ...lines.map(({ name, curve, panel, axis, stroke }) => curveSeries(name, curve, panel, axis, stroke)),
+      ...gaps.map((own, panel) => gapSeries(own, panel, theme)),
+      ...bandSeries(plot, gaps[0] ?? [], theme),
+    ],
   });
 }

@@ -1,7 +1,7 @@
 import { FONT } from './theme.ts';
 
 export type Dash = 'solid' | 'dashed' | 'dotted';
-export type Shape = ReturnType<typeof label | typeof box | typeof line>;
+export type Shape = ReturnType<typeof label | typeof box | typeof line | typeof path>;
 
 interface Lettering {
   size?: number;
@@ -32,4 +32,21 @@ export function line(x1: number, y1: number, x2: number, y2: number, stroke: str
   return { type: 'line' as const, silent: true, z2: 10, shape: { x1, y1, x2, y2 }, style };
 }
 
-export const DASHES: Record<Dash, number[]> = { solid: [], dashed: [5, 3], dotted: [1.5, 2.5] };
+interface Paint {
+  fill?: string;
+  stroke?: string;
+  opacity?: number;
+  width?: number;
+  dash?: Dash;
+}
+
+/** `pathData` is as in SVG. */
+export function path(
+  pathData: string,
+  { fill = 'none', stroke = 'none', opacity = 1, width = 0, dash = 'solid' }: Paint,
+) {
+  const style = { fill, stroke, opacity, lineWidth: width, lineDash: DASHES[dash], lineJoin: 'bevel' as const };
+  return { type: 'path' as const, silent: true, shape: { pathData }, style };
+}
+
+const DASHES: Record<Dash, number[]> = { solid: [], dashed: [5, 3], dotted: [1.5, 2.5] };

@@ -1,13 +1,14 @@
 import type { ActivitySource } from '../../model/sensor-choice.ts';
-import type { Curves, Run } from '../../recording/run.ts';
+import type { Run } from '../../recording/run.ts';
 import { gpuName, INCOMPLETE, inWords, quantity, runTitle, SIMULATED } from '../charts/captions.ts';
 import { rowsWith } from '../charts/comparison-chart.ts';
 import { MEAN_SECONDS } from '../charts/live-chart.ts';
+import type { Curves } from '../charts/plot.ts';
 import { commandLine, SOURCE_NAMES, settingsOf } from '../columns.ts';
 import { COMPARED, type Comparison, findingsOf, HEADINGS, noticesOf, type Variant } from '../comparison.ts';
 import { documentOf } from './document.ts';
 import { html, type Markup } from './markup.ts';
-import { comparisonTable, stageTable } from './tables.ts';
+import { comparisonTable, stageTable, verdicts } from './tables.ts';
 
 const ACTIVITY_NAMES: Record<ActivitySource, string> = {
   gpm: 'the performance counters of the SMs and memory',
@@ -28,9 +29,11 @@ function definitions(kind: string, terms: [string, string[]][]): Markup {
   return html`<dl class="${kind}">${kind === 'tiles' ? items.map((item) => html`<div>${item}</div>`) : items}</dl>`;
 }
 
+/** A chart with `controls` takes keys too, which they describe. */
 function figure(description: string, controls?: Markup): Markup {
+  const role = controls ? html`role="application" tabindex="0" aria-describedby="help"` : html`role="img"`;
   return html`<figure>
-<div class="chart"><div id="chart" role="img" aria-label="${description}"></div></div>
+<div class="chart"><div id="chart" ${role} aria-label="${description}"></div></div>
 <figcaption>${controls}<button id="save-png">Save as PNG</button><button id="save-svg">Save as SVG</button></figcaption>
 </figure>`;
 }
@@ -70,7 +73,7 @@ export function reportHtml(run: Run, curves: Curves): string {
     ['Peak power', quantity(total.peakWatts, 'W')],
     ['Energy per token', quantity(total.joulesPerToken, 'J')],
   ]);
-  const controls = html`<span class="muted">To zoom, drag the slider’s ends, pinch, or scroll with Ctrl held. Short stages get their labels as you do.</span><button id="reset">Reset zoom</button>`;
+  const controls = html`<span id="help" class="muted">To zoom, drag the slider’s ends, pinch, or scroll with Ctrl held; short stages get their labels as you do. By keyboard, ← and → move the readout (faster with Shift), Page Up and Page Down go from stage to stage, + and − zoom, and 0 shows all.</span><button id="reset">Reset zoom</button>`;
   const body = html`${notices([...(run.simulated ? [SIMULATED] : []), ...warningsOf(run)])}
 ${tiles}
 ${figure('Power, clocks, temperature and utilisation over the run', controls)}
@@ -99,8 +102,10 @@ export function comparisonHtml(comparison: Comparison): string {
   const tables = COMPARED.filter((each) => rowsWith(rows, each).length > 0).map(
     (each) => html`<h2>${HEADINGS[each]}</h2>${comparisonTable(comparison, each)}`,
   );
-  const body = html`${notices([...(simulated ? [SIMULATED] : []), ...noticesOf(comparison), ...warnings])}
+  const body = html`${notices(simulated ? [SIMULATED] : [])}
 ${findingsOf(comparison).map((finding) => html`<p><b>${finding}</b></p>`)}
+${!by && verdicts(comparison)}
+${notices([...noticesOf(comparison), ...warnings])}
 ${figure(by ? `Energy and speed against ${by.parameter}` : 'The variants side by side, by stage')}
 ${tables}
 ${variants.map(variantFacts)}`;

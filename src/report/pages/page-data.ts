@@ -1,4 +1,5 @@
-import type { Curves, Run } from '../../recording/run.ts';
+import type { Run } from '../../recording/run.ts';
+import type { Curves } from '../charts/plot.ts';
 import type { Comparison } from '../comparison.ts';
 
 /** What a page embeds for its script. */

@@ -23,6 +23,15 @@ dt, small, .muted { color: var(--muted); }
 .tiles div { padding: 8px 12px; }
 .tiles dt { font-size: 13px; }
 .tiles dd { font-size: 20px; font-weight: 600; }
+.verdicts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 420px), 1fr)); gap: 0 24px;
+  overflow-wrap: anywhere; }
+.verdicts .tiles { grid-template-columns: repeat(auto-fit, minmax(105px, 1fr)); gap: 6px; margin: 0 0 10px; }
+.verdicts .tiles div { padding: 6px 8px; }
+.verdicts .tiles dt { font-size: 12px; }
+.verdicts small { display: block; font-size: 13px; color: var(--text); }
+.chart { position: relative; }
+.chart:has(:focus-visible) { outline: 2px solid var(--text); }
+#chart { outline: 0; }
 .facts { display: grid; grid-template-columns: max-content 1fr; gap: 4px 20px; }
 figcaption { display: flex; flex-wrap: wrap; gap: 8px; align-items: center; margin-top: 8px; font-size: 13px; }
 figcaption span { flex: 1 1 260px; }
@@ -35,6 +44,11 @@ th, td { padding: 5px; border-bottom: 1px solid var(--rule); text-align: right; 
 td { white-space: nowrap; }
 th { background: var(--background); }
 thead th { position: sticky; top: 0; z-index: 1; vertical-align: bottom; border-color: var(--muted); }
+th button { padding: 0; border: 0; text-align: inherit; }
+thead th { cursor: pointer; }
+th[aria-sort] button { text-decoration: underline; }
+th[aria-sort=ascending] button::before { content: '▲\\a0' / ''; }
+th[aria-sort=descending] button::before { content: '▼\\a0' / ''; }
 th small { display: block; font-weight: 400; }
 tr > :first-child { position: sticky; left: 0; min-width: 140px; max-width: 280px; text-align: left;
   overflow-wrap: anywhere; }
@@ -42,8 +56,24 @@ thead tr > :first-child { z-index: 2; }
 tbody th { font-weight: 400; }
 tbody tr:hover > * { background: var(--rule); }
 .outside { color: var(--muted); }
-.total > * { font-weight: 600; }
-.tooltip { max-width: min(520px, 80vw); font-size: 12px; white-space: normal; overflow-wrap: anywhere; }
+.total > * { position: sticky; bottom: 0; border-top: 1px solid var(--muted); background: var(--background);
+  font-weight: 600; }
+.total > :first-child { z-index: 1; }
+@media (max-width: 600px) {
+  .stages tr > :first-child { min-width: 30vw; max-width: 30vw; }
+  .variants thead { display: none; }
+  .variants, .variants tbody, .variants tr, .variants th { display: block; }
+  .variants tr > :first-child { max-width: none; font-weight: 600; }
+  .variants tr > * { position: static; border: 0; }
+  .variants td { display: flex; justify-content: space-between; gap: 12px; padding-top: 0; }
+  .variants td::before { content: attr(data-of); overflow: hidden; text-overflow: ellipsis; color: var(--muted); }
+  .variants tr { border-bottom: 1px solid var(--rule); background: var(--background); }
+  .variants .total { position: sticky; bottom: 0; }
+}
+.cursor, .tooltip { position: absolute; pointer-events: none; }
+.cursor { border-left: 1px dashed var(--muted); }
+.tooltip { width: max-content; max-width: min(640px, 100%); font-size: 12px; overflow-wrap: anywhere; }
+.tooltip:not(:empty) { padding: 8px; border: 1px solid var(--muted); border-radius: 4px; background: var(--background); }
 .tooltip p { margin: 0 0 2px; }
 .tooltip table { font-size: 11px; }
 .tooltip tr > * { position: static; min-width: 0; padding: 1px 4px; border: 0; overflow-wrap: normal; }
