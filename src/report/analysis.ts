@@ -3,10 +3,10 @@ import type { Input } from '../recording/input.ts';
 import { openRecording, type Progress } from '../recording/reader.ts';
 import type { Run } from '../recording/run.ts';
 import type { Curves } from './charts/plot.ts';
-import { SampleWriter } from './csv.ts';
 import { CurveCollector } from './curves/collector.ts';
 import { phasesOf } from './occurrences.ts';
 import { replay } from './replay.ts';
+import { SampleWriter } from './samples.ts';
 import { summarize } from './summary.ts';
 import { RunWarnings } from './warnings.ts';
 
