@@ -1,4 +1,4 @@
-// The format of recording.jsonl. docs/cli.md describes it for other programs.
+// The format of recording.jsonl. README.md describes it for other programs.
 
 import type { Server } from '../calls/router.ts';
 import type { Attributes, SpanRecord } from '../calls/span.ts';
