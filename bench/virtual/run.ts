@@ -69,29 +69,70 @@ export function sensorsOf(card: Card, clock: { time: number; spent?: number }): 
   };
 }
 
-/** Runs the package's own reader, timeline, claims and ledger over some cards, in virtual time. */
-export function runVirtually(
-  cards: Card[],
-  requests: Request[],
-  { from, until, random, pollIntervalMillis = 50, pace, onReading }: RunOptions,
-) {
+/** Something that an application does, at its time. */
+export interface Action {
+  time: number;
+  act(): void;
+}
+
+export interface Polled {
+  actions: Action[];
+  /** Some claim awaits readings. */
+  wants(): boolean;
+  onPoll(readings: Reading[], time: number): void;
+}
+
+/** Reads some cards as a poller does, with the package's own readers, in virtual time. */
+export function pollVirtually(cards: Card[], { actions, wants, onPoll }: Polled, options: RunOptions): SensorReader[] {
+  const { from, until, random, pollIntervalMillis = 50, pace, onReading } = options;
   const clock = { time: from, spent: 0 };
-  const heldMillis = new Map<Request, number>();
-  const devices = cards.map((_, index) => deviceAt(index));
   const readers = cards.map(
-    (card, index) => new SensorReader(devices[index], sensorsOf(card, clock), () => clock.time),
+    (card, index) => new SensorReader(deviceAt(index), sensorsOf(card, clock), () => clock.time),
   );
+  const events = actions.toSorted((a, b) => a.time - b.time);
+  let wantedAt = -Infinity;
+  for (let next = 0; clock.time < until; ) {
+    const startedAt = clock.time;
+    for (; events[next]?.time <= clock.time; next++) events[next].act();
+    if (wants()) wantedAt = startedAt;
+    const resting = startedAt - wantedAt > LINGER_MILLIS;
+    for (const reader of readers) reader.pace = pace ?? (resting ? 'resting' : 'claimed');
+    const due = readers.filter((reader) => reader.isDue(startedAt, pollIntervalMillis));
+    const readings = due.map((reader) => reader.sample(ENERGY_SOURCES));
+    for (; events[next]?.time <= clock.time; next++) events[next].act();
+    for (const reading of readings) onReading?.(reading, clock.spent);
+    onPoll(readings, clock.time);
+    const planned = nextPollTime(readers, startedAt, pollIntervalMillis, random);
+    // A claim wakes a resting poller, and timers fire a little late.
+    const woken = readings.some((reading) => reading.resting)
+      ? (wants() ? 0 : (events[next]?.time ?? Infinity)) + WAKE_MILLIS
+      : Infinity;
+    clock.time = Math.max(clock.time, Math.min(planned, woken)) + random(0, 1.5);
+  }
+  return readers;
+}
+
+export function ledgerFor(cards: Card[], { from, pollIntervalMillis = 50 }: RunOptions): Ledger {
+  const devices = cards.map((_, index) => deviceAt(index));
   const ledger = new Ledger({ sources: ENERGY_SOURCES, gapMillis: 1000 + 1.5 * pollIntervalMillis }, from);
   ledger.setDevices(devices, [devices.map(({ uuid }) => uuid)]);
+  return ledger;
+}
+
+/** Runs the package's own reader, timeline, claims and ledger over some cards, in virtual time. */
+export function runVirtually(cards: Card[], requests: Request[], options: RunOptions) {
+  const heldMillis = new Map<Request, number>();
+  const ledger = ledgerFor(cards, options);
   const claims = new Nesting(ledger);
   const usages = new Map<Request, Usage | undefined>();
   const open = new Map<Request | undefined, NestedClaim>();
-  const events = requests.flatMap((request) => {
+  let polledAt = options.from;
+  const actions = requests.flatMap((request) => {
     const { start, end, parent, terms, change } = request;
     const claim = () => open.get(request) as NestedClaim;
     const receive = (usage: Usage | undefined) => {
       usages.set(request, usage);
-      heldMillis.set(request, clock.time - end);
+      heldMillis.set(request, polledAt - end);
     };
     return [
       {
@@ -104,30 +145,12 @@ export function runVirtually(
       { time: end, act: () => claims.close(claim(), end) },
     ];
   });
-  events.sort((a, b) => a.time - b.time);
-
-  let wantedAt = -Infinity;
-  for (let next = 0; clock.time < until; ) {
-    const startedAt = clock.time;
-    for (; events[next]?.time <= clock.time; next++) events[next].act();
-    if (open.size > usages.size) wantedAt = startedAt;
-    const resting = startedAt - wantedAt > LINGER_MILLIS;
-    for (const reader of readers) reader.pace = pace ?? (resting ? 'resting' : 'claimed');
-    const due = readers.filter((reader) => reader.isDue(startedAt, pollIntervalMillis));
-    const readings = due.map((reader) => reader.sample(ENERGY_SOURCES));
-    for (; events[next]?.time <= clock.time; next++) events[next].act();
-    for (const reading of readings) {
-      onReading?.(reading, clock.spent);
-      ledger.addReading(reading);
-    }
-    claims.age(clock.time);
-    ledger.advance(clock.time);
-    const planned = nextPollTime(readers, startedAt, pollIntervalMillis, random);
-    // A claim wakes a resting poller, and timers fire a little late.
-    const woken = readings.some((reading) => reading.resting)
-      ? (open.size > usages.size ? 0 : (events[next]?.time ?? Infinity)) + WAKE_MILLIS
-      : Infinity;
-    clock.time = Math.max(clock.time, Math.min(planned, woken)) + random(0, 1.5);
-  }
+  const onPoll = (readings: Reading[], time: number): void => {
+    polledAt = time;
+    for (const reading of readings) ledger.addReading(reading);
+    claims.age(time);
+    ledger.advance(time);
+  };
+  const readers = pollVirtually(cards, { actions, wants: () => open.size > usages.size, onPoll }, options);
   return { usages, heldMillis, ledger, readers };
 }
