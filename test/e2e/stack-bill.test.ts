@@ -27,7 +27,7 @@ function union(intervals: Interval[]) {
 }
 
 test("tenants and unattributed add up to the card's cost, over four sampled processes and a restart", {
-  timeout: 120_000,
+  timeout: 150_000,
 }, async ({ host, backends, onTestFinished }) => {
   const served: Interval[] = [];
   const ollama = await startOllama(host, (interval) => served.push(interval));
@@ -48,11 +48,11 @@ test("tenants and unattributed add up to the card's cost, over four sampled proc
   await startServe(host, env);
   const from = await exportAfter(now() + 1000);
   const apps = [0, 1, 2, 3].map(() => startExample(host, ollama.url, env));
-  await until(() => served.length >= 24, 40_000);
+  await until(() => served.length >= 40, 50_000);
   apps[0].kill();
   await apps[0].finished();
   apps[0] = startExample(host, ollama.url, env);
-  await until(() => served.length >= 64, 40_000);
+  await until(() => served.length >= 100, 50_000);
   // Only the restart is to cut a call off.
   ollama.close();
   await sleep(500);

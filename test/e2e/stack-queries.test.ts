@@ -119,7 +119,7 @@ test('each alert sees its fault on the right card, and none sees a stale gauge',
   hostWith,
   backends,
 }) => {
-  const host = await hostWith({ cards: [{}, {}, {}] });
+  const host = await hostWith({ cards: [{}, {}, {}, { status: GPU_LOST }] });
   const { env, query } = await backends.metricsStack();
   await startServe(host, env);
   const bystander = startBystander(host, env);
@@ -135,17 +135,23 @@ test('each alert sees its fault on the right card, and none sees a stale gauge',
       expect(raised).toEqual(expected);
     });
   await eventually(async () => expect(await query('changes(hw_power_watts[1m]) > 0')).toHaveLength(6), 40_000);
-  await expectAlerts({});
+  // The last card has had no handle from the start.
+  await expectAlerts({ GpuLost: ['gpu3'] });
 
   host.set({ memoryUsedBytes: 23 * GIB, celsius: 88, throttleBits: THERMAL_BIT }, 0);
   host.set({ eccUncorrected: 1 }, 1);
-  host.set({ noise: 0 }, 2);
+  host.set({ noise: 0, recoveryAction: 1 }, 2);
   bystander.tell('call');
-  const lasting = { GpuUncorrectedErrors: ['gpu1'], GpuReadingsStuck: ['gpu2'], GpuIdleWithRequests: ['local'] };
+  const lasting = {
+    GpuLost: ['gpu3'],
+    GpuUncorrectedErrors: ['gpu1', 'gpu2'],
+    GpuReadingsStuck: ['gpu2'],
+    GpuIdleWithRequests: ['local'],
+  };
   await expectAlerts({ ...lasting, GpuMemoryHigh: ['gpu0'], GpuHot: ['gpu0'], GpuThermalThrottling: ['gpu0'] });
 
   host.set({ status: GPU_LOST }, 0);
-  await expectAlerts({ ...lasting, GpuLost: ['gpu0'] });
+  await expectAlerts({ ...lasting, GpuLost: ['gpu0', 'gpu3'] });
   expect(await query('hw_temperature_celsius{job="bystander"} == 88')).toHaveLength(1);
   expect(valuesOf(await query(expand(panelQuery('Temperature'))), 'hw_name')).toEqual(['gpu1', 'gpu2']);
 
