@@ -167,7 +167,7 @@ export const SENSORS: Record<SensorName, SensorSpec> = {
     follows: 'activity',
     costMillis: 2.2,
     // The driver refuses samples that are 100 ms apart or less.
-    everyMillis: { least: 101, claimed: 200, resting: 2000 },
+    everyMillis: { least: 101, claimed: 200, resting: 3000 },
     timed: { as: 'gpm', periodMillis: 101, lagMillis: 100, blurMillis: { assumed: 120, learned: 60 } },
   },
   powerSamples: {

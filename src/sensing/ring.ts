@@ -39,13 +39,11 @@ export class Ring {
     this.#liveAt ??= time;
     const dormant = time - this.#liveAt > RETRY_MILLIS && !this.timing;
     if (!sensor.isDue(time, dormant ? 'resting' : spacing === 'none' ? 'claimed' : spacing)) return undefined;
-    const all = (sensor.read() ?? []).filter((sample) => sample.time <= sensor.answeredAt + 5);
-    all.sort((a, b) => a.time - b.time);
+    const all = this.#read();
     const period = this.#periodOf(all);
     const held = this.timing;
     this.timing = undefined;
     if (period === undefined) return undefined;
-    this.depthMillis = sensor.answeredAt - (all[0]?.time ?? Infinity);
     this.#judge(all, witnesses);
     const wild = all.slice(-ENOUGH).every(({ value }) => !sensor.admits(value, sensor.spec.samples ?? {}));
     if (wild || sensor.stillness.state === 'stuck') return undefined;
@@ -59,6 +57,20 @@ export class Ring {
     const { millis: lag, blurMillis: blur } = this.#lag;
     this.timing = { asOf: this.#passed.end, period: roundTo(period, 100), lag, blur };
     return samples;
+  }
+
+  /** In order: what has not been passed on, and enough besides to show the period. */
+  #read(): RingSamples {
+    const samples = this.sensor.read() ?? [];
+    const { answeredAt, spec } = this.sensor;
+    const since = Math.min(this.#passed.time, answeredAt - 3 * ENOUGH * SLACK * (spec.timed?.periodMillis ?? 0));
+    let oldest = answeredAt;
+    const recent = samples.filter(({ time }) => {
+      if (time < oldest) oldest = time;
+      return time >= since && time <= answeredAt + 5;
+    });
+    this.depthMillis = answeredAt - oldest;
+    return recent.sort((a, b) => a.time - b.time);
   }
 
   #periodOf(all: RingSamples): number | undefined {
@@ -85,8 +97,9 @@ export class Ring {
     // A value of one moment holds halfway to each neighbour, so the newest must wait for the next.
     const moments = spec.timed?.windowMillis === 0;
     const samples: Samples = { from: this.#passed.end, ends: [], values: [] };
-    for (const [at, { time, value }] of all.entries()) {
-      const next = all[at + 1]?.time;
+    const unpassed = all.filter(({ time }) => time > this.#passed.time);
+    for (const [at, { time, value }] of unpassed.entries()) {
+      const next = unpassed[at + 1]?.time;
       if (time < this.#passed.time + period / 10 || (moments && next === undefined)) continue;
       const sound = this.sensor.admits(value, spec.samples ?? {});
       const joined =

@@ -10,6 +10,9 @@ import { type PollerConfig, STREAM_FD } from './messages.ts';
 /** These would load the application's preloads or certificates into the poller, or make it a worker of theirs. */
 const NOT_INHERITED = /^(NODE_(OPTIONS|EXTRA_CA_CERTS|UNIQUE_ID|CHANNEL_.*|V8_COVERAGE)|WATCH_REPORT_DEPENDENCIES)$/;
 
+/** The poller runs a little code a few times a second. Optimising it took 0.5 % of a core, and saved less. */
+const V8_FLAGS = ['--max-semi-space-size=1', '--no-opt', '--single-threaded-gc'];
+
 /** The path of another of the package's built files. A bundler leaves them behind, and that throws a ProblemError. */
 export function siblingFile(name: string): string {
   // A bundler may also have emptied import.meta.
@@ -50,7 +53,7 @@ export function launchPoller(config: Omit<PollerConfig, 'token'>): Launched {
   }
   const token = `${process.pid}-${Math.random().toString(36).slice(2)}`;
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !NOT_INHERITED.test(name)));
-  const args = ['--max-semi-space-size=1', siblingFile('poller.cjs'), JSON.stringify({ ...config, token })];
+  const args = [...V8_FLAGS, siblingFile('poller.cjs'), JSON.stringify({ ...config, token })];
   const child = spawn(process.execPath, args, {
     env: { ...env, ELECTRON_RUN_AS_NODE: '1' },
     stdio: ['ignore', 'ignore', 'ignore', 'overlapped'],

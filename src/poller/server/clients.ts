@@ -2,7 +2,14 @@ import type { Duplex } from 'node:stream';
 import { type Amount, addAmount } from '../../ledger/terms.ts';
 import { now } from '../../model/clock.ts';
 import { type Problem, problemOf } from '../../model/problems.ts';
-import { asReleased, closest, ENERGY_SOURCES, type EnergySource, type Pace } from '../../model/reading.ts';
+import {
+  asReleased,
+  closest,
+  ENERGY_SOURCES,
+  type EnergySource,
+  type Pace,
+  RESTING_MILLIS,
+} from '../../model/reading.ts';
 import { type ClaimsMessage, MESSAGE_ITEMS, packReturned, unpackReturned } from '../protocol/claims.ts';
 import {
   encode,
@@ -162,9 +169,11 @@ export class Clients {
   }
 
   heartbeat(): void {
-    if (now() - this.#tickedAt >= HEARTBEAT_MILLIS * 0.8) this.tick('[]');
-    // A process may be blocked between connecting and saying hello, so it is waited for while others are served.
     const clients = [...this.#clients];
+    // Processes with no span open wait for nothing, and need only know that the poller is alive.
+    const resting = clients.every(({ pace }) => pace === 'resting');
+    if (now() - this.#tickedAt >= HEARTBEAT_MILLIS * 0.8 + (resting ? RESTING_MILLIS : 0)) this.tick('[]');
+    // A process may be blocked between connecting and saying hello, so it is waited for while others are served.
     const reason = clients.every((client) => client.reason) ? clients[0]?.reason : undefined;
     if (reason && this.#cards?.absent.some(({ problem }) => problem.code === reason.code))
       this.#listener.onUseless(reason);
