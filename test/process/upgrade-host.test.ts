@@ -44,14 +44,18 @@ function expectWholeCard(host, spans) {
   expect(joulesOf(spans)).toBeWithin(0.02, host.trueJoules({ start, end }));
 }
 
-test.for(EITHER_ORDER)('on a poller of $first.name, the shares of both sum to the card', async (order, { host }) => {
-  const spans = await play(host, order, ['start a1', 'start b1', 'start b2', 'end a1', 'end b1', 'end b2']);
-  expectWholeCard(host, spans);
-  for (const span of spans) {
-    expect(span.gpu['gpu.energy.joules'], span.name).toBeWithin(0.05, fairShare(host, span, spans));
-    expect(span.gpu['gpu.measurement.quality'], span.name).toBe('shared');
-  }
-});
+test.for(EITHER_ORDER)(
+  'on a poller of $first.name, the shares of both sum to the card',
+  async (order, { hostWith }) => {
+    const host = await hostWith({ cards: [{ rings: 'on' }] });
+    const spans = await play(host, order, ['start a1', 'start b1', 'start b2', 'end a1', 'end b1', 'end b2']);
+    expectWholeCard(host, spans);
+    for (const span of spans) {
+      expect(span.gpu['gpu.energy.joules'], span.name).toBeWithin(0.05, fairShare(host, span, spans));
+      expect(span.gpu['gpu.measurement.quality'], span.name).toBe('shared');
+    }
+  },
+);
 
 test.for(EITHER_ORDER)('on a poller of $first.name, both wait in one queue', async (order, { host }) => {
   const spans = await play(host, order, ['start a1', 'start b1', 'start a2', 'end a1', 'end b1', 'end a2'], {

@@ -9,7 +9,7 @@ export { now } from './app/stand-in.mjs';
 export { until } from './app/until.mjs';
 export { expect } from './expect.ts';
 export { startOllama } from './ollama.ts';
-export { GIB, HOPPER, migUuid } from './scenario.ts';
+export { GIB, H200, HOPPER, migUuid } from './scenario.ts';
 
 /** `host` has one default card, and `hostWith` takes a scenario. Both are cleaned up after the test. */
 export const test = base.extend<{ hostWith: (scenario?: Scenario) => Promise<Host>; host: Host }>({

@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { type Absence, isAmong, vendorOf } from '../../backends/backend.ts';
 import { allKnown, byName, type Choice, denied } from '../../backends/naming.ts';
 import { visibilityText, visibleCards } from '../../backends/visibility.ts';
@@ -55,9 +56,9 @@ function numbered(card: CardState, index: number): CardState {
     : { ...card, index, devices: card.devices.map((device) => ({ ...device, index })) };
 }
 
-/** All that is known of a card that has never opened. */
+/** All that is known of a card that has never opened. Like a UUID, its id must tell it from other hosts' cards. */
 function placeholderOf({ index, vendor }: CardState): DeviceInfo {
-  return { index, uuid: `GPU-index-${index}`, name: 'unknown', vendor, averageWindowMillis: 0 };
+  return { index, uuid: `GPU-index-${index}@${hostname()}`, name: 'unknown', vendor, averageWindowMillis: 0 };
 }
 
 function noneChosen(cards: readonly CardState[], absent: readonly Absence[], interest: Interest): Problem {
