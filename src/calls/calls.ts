@@ -1,17 +1,20 @@
+import type { Usage } from '../ledger/usage.ts';
 import { type Problem, problem } from '../model/problems.ts';
-import { isPost, isTool, modelOperation, readPost } from './conventions.ts';
+import { isPost, modelOperation } from './conventions.ts';
 import type { FinishedCall } from './counting.ts';
-import { type Activity, type Book, Nesting } from './nesting.ts';
+import { Deadlines } from './deadlines.ts';
+import { type Activity, type Book, Nesting, PAUSED } from './nesting.ts';
+import { PresumedQueues } from './presumed-queues.ts';
+import { Requests } from './requests.ts';
 import { RollUp } from './roll-up.ts';
 import type { Rules } from './rules.ts';
 import { Selector } from './selector.ts';
 import type { Served, SpanRecord } from './span.ts';
-import { SpanNode, Work } from './span-node.ts';
+import { type Request, SLACK_MILLIS, SpanNode, Work } from './span-node.ts';
+import { Strays } from './strays.ts';
 
 /** Spans beyond this many in one poll are looked at again only when they end. */
 const MAX_YOUNG = 20_000;
-/** These are looked at on every poll, so only the newest are followed. */
-const MAX_UNPLACED = 100;
 
 export interface CallsListener {
   warn(warning: Problem): void;
@@ -21,24 +24,41 @@ export interface CallsListener {
   onFigures?(node: SpanNode): void;
 }
 
-/** Follows spans from start to end, and keeps their claims in step with what becomes known of them. */
+/** Follows spans and requests from start to end, and keeps their claims in step with what becomes known of them. */
 export class Calls {
   readonly #rules: Rules;
+  readonly #deadlines = new Deadlines();
   readonly #nesting: Nesting;
   readonly #selector: Selector;
   readonly #rollUp: RollUp;
-  /** Open model calls that have named no server. */
-  readonly #unplaced = new Set<SpanNode>();
-  /** Open calls in queues whose limit is only assumed, in order of arrival. */
-  readonly #presumed = new Set<SpanNode>();
+  readonly #requests: Requests;
+  readonly #strays: Strays;
+  readonly #queues: PresumedQueues;
   #young: SpanNode[] = [];
+  /** How many of the young have been looked at because a request came. */
+  #peeked = 0;
   #lookedAtOnce: SpanNode[] = [];
 
   constructor(book: Book, rules: Rules, listener: CallsListener) {
+    const review = (node: SpanNode, time: number): void => this.#review(node, time, false);
     this.#rules = rules;
     this.#nesting = new Nesting(book, (what) => listener.warn(problem('limit_reached', what)));
     this.#selector = new Selector(rules, (warning) => listener.warn(warning));
-    this.#rollUp = new RollUp(this.#nesting, rules, { ...listener, onOvertaking: (node) => this.#raiseLimit(node) });
+    this.#queues = new PresumedQueues(this.#selector, review);
+    this.#requests = new Requests(this.#selector, review, (context) => this.#strays.awaitsRequest(context));
+    this.#rollUp = new RollUp(this.#nesting, this.#deadlines, rules, {
+      ...listener,
+      judge: (node, work, usage) => this.#judge(node, work, usage),
+    });
+    this.#strays = new Strays(this.#deadlines, {
+      review: (node) => review(node, node.start),
+      onOwner: (span, request) => {
+        this.#requests.reach(span, request?.post, request?.node.work?.local ?? false);
+        if (request) this.#rollUp.extend(request, span);
+      },
+      onTie: (span, request) => this.#rollUp.tie(request, span),
+      onDecided: (request) => this.#rollUp.decided(request),
+    });
   }
 
   /** Measured calls that are running or queued. */
@@ -46,35 +66,54 @@ export class Calls {
     return this.#nesting.active;
   }
 
-  /** Whether a span is GPU work, or lies inside some and so may say where that runs. */
-  concerns(span: SpanRecord, parent: SpanNode | undefined): boolean {
-    for (let above = parent; above; above = above.parent) if (above.work) return true;
-    return this.#selector.kindOf(span, false) !== undefined;
+  /** Something waits for a moment to pass, so `expire` must be called even if no readings come. */
+  get waiting(): boolean {
+    return this.#deadlines.size > 0;
   }
 
-  /** @param ends the span is already over, so `span` is final and `end` will be called. */
+  /** The spans that started in the last two polls. */
+  get recent(): SpanNode[] {
+    return [...this.#lookedAtOnce, ...this.#young];
+  }
+
+  /** Whether a span is GPU work or a request for some, or lies inside some and so may say where that runs. */
+  concerns(span: SpanRecord, parent: SpanNode | undefined): boolean {
+    for (let above = parent; above; above = above.parent) if (above.work) return true;
+    return this.#selector.kindOf(span) !== undefined || this.#selector.mayBeRequest(span);
+  }
+
+  /**
+   * A record with `wire` needs no `end` unless its node has a `request`.
+   * @param ends the span is already over, so `span` is final and `end` will be called.
+   */
   start(span: SpanRecord, parent: SpanNode | undefined, time: number, marked = false, ends = false): SpanNode {
-    const node = new SpanNode(span, this.#strayedFrom(span, parent) ?? parent, time, marked, ends);
-    if (!ends && this.#young.length < MAX_YOUNG) this.#young.push(node);
-    this.#review(node, time, false);
+    // What a server does for a request lies inside that request's claim.
+    const sent = parent?.request?.node;
+    const inRequest = sent && sent.end === undefined && !isPost(span.kind, span.attributes);
+    const node = new SpanNode(span, inRequest ? sent : parent, time, marked, ends);
+    if (ends) this.#deadlines.expire(time);
+    this.#review(node, time, false, true);
+    if (!span.wire) this.#keepYoung(node);
     return node;
   }
 
-  /** Returns whether it asked anything of the ledger. The node is `done` once that has been answered. */
+  /** What the process knows of an open request has changed. */
+  update({ request }: SpanNode, time: number): void {
+    if (request && request.node.end === undefined) this.#review(request.node, time, false);
+  }
+
+  /** Returns whether it asked anything of the ledger, or waits. The node is `done` once that is over. */
   end(node: SpanNode, time: number): boolean {
-    const { below, owners } = node;
-    try {
-      this.#review(node, time, true);
-    } finally {
-      node.end = time;
-      node.owners = undefined;
-      if (node.work || node.subtree || below) this.#rollUp.end(node, time);
-    }
-    if (owners) for (const owner of owners) this.#endPost(owner, time);
-    if (below && node.root === node) for (const orphan of below) this.#review(orphan, time, false);
-    node.skipEndedAncestors(this.#rules.metricAttributes);
-    if (!node.work?.claim && !below?.size) return false;
-    this.#nesting.age(time);
+    if (node.ends) this.#deadlines.expire(time);
+    const { work } = node;
+    if (work?.kind !== 'model' || !this.#strays.endsEarly(node, time)) return this.#end(node, time);
+    if (work.claim) this.#nesting.update(work.claim, time, PAUSED);
+    node.end = time;
+    node.awaited++;
+    this.#deadlines.add(time + SLACK_MILLIS, () => {
+      node.awaited--;
+      this.#end(node, time);
+    });
     return true;
   }
 
@@ -86,17 +125,39 @@ export class Calls {
     const young = this.#young.filter((node) => node.end === undefined);
     const older = this.#lookedAtOnce;
     this.#young = [];
+    this.#peeked = 0;
     this.#lookedAtOnce = young;
-    for (const nodes of [[...this.#unplaced], older, young]) {
+    for (const nodes of [this.#strays.unplaced, older, young]) {
       for (const node of nodes) if (node.end === undefined) this.#review(node, node.start, false);
     }
+    this.#deadlines.expire(time);
+    this.#strays.review(time);
     this.#nesting.age(time);
     this.#nesting.doubtQuiet();
   }
 
   /** No review is coming for now, so nothing need be kept for one. */
   skipReview(): void {
-    this.#young.length = 0;
+    this.#young.length = this.#peeked = 0;
+  }
+
+  /** Ends the waits that are over by `time`. That may ask something of the ledger. */
+  expire(time: number): void {
+    this.#deadlines.expire(time);
+  }
+
+  /** Somebody waits for the spans that have ended, so they wait only for requests that are about to. Returns until when. */
+  hurry(time: number): number {
+    // A span that has ended early comes first.
+    const until = time + SLACK_MILLIS + 1;
+    this.#deadlines.shorten(until);
+    return until;
+  }
+
+  /** There is no later moment. */
+  stopWaiting(time: number): void {
+    this.#deadlines.shorten(time);
+    this.#deadlines.expire(time);
   }
 
   /** Nothing will be counted after this, so abandoned streams are settled too. */
@@ -104,54 +165,116 @@ export class Calls {
     this.#nesting.cutPaused(time);
   }
 
-  #review(node: SpanNode, time: number, ending: boolean): void {
-    const { span } = node;
-    if (!node.owners && isPost(span.kind, span.attributes)) this.#adoptPost(node);
-    const kind = node.marked ? 'marked' : (this.#selector.kindOf(span, node.covered) ?? this.#stageKind(node));
-    if (kind) {
-      node.work ??= new Work(kind);
-      node.work.kind = kind;
-    }
-    const { work } = node;
-    if (!work) return;
-    if (work.claim?.closed) {
-      this.#presumed.delete(node);
-      return;
-    }
+  #keepYoung(node: SpanNode): void {
+    if (!node.ends && this.#young.length < MAX_YOUNG) this.#young.push(node);
+  }
 
+  #end(node: SpanNode, time: number): boolean {
+    let asked = false;
+    try {
+      if (node.work?.kind === 'model') this.#strays.spanEnded(node, node.work, time);
+      this.#review(node, time, true);
+      asked = this.#endRequestsWith(node, time);
+    } finally {
+      node.end = time;
+      if (node.work || node.subtree || node.below || node.request || node.awaited) this.#rollUp.end(node, time);
+    }
+    if (node.below && node.root === node) {
+      for (const orphan of node.below) if (orphan.end === undefined) this.#review(orphan, time, false);
+    }
+    node.skipClosedAncestors(this.#rules.metricAttributes);
+    if (!asked && !node.work?.claim && !node.below) return false;
+    this.#nesting.age(time);
+    return true;
+  }
+
+  /** A request ends with its best witness. If that is only a span, which may end early or leak, its owner has a say. */
+  #endRequestsWith(node: SpanNode, time: number): boolean {
+    const { request, below, reach } = node;
+    if (request && request.witness === node) {
+      if (node.span.wire || !request.post.endsEarly || !request.owner) this.#endRequest(request, time);
+      return true;
+    }
+    for (const { request: own } of (reach && below) || []) {
+      if (own && own.owner === node && !own.witness.span.wire) this.#endRequest(own, time);
+    }
+    return false;
+  }
+
+  #endRequest(request: Request, time: number): void {
+    if (request.node.end !== undefined) return;
+    this.#requests.ended(request, time);
+    // It cannot be done before it is known whose it is.
+    request.undecided = true;
+    this.#end(request.node, time);
+    request.undecided = false;
+    if (!this.#strays.requestEnded(request, time)) this.#rollUp.decided(request);
+  }
+
+  #review(node: SpanNode, time: number, ending: boolean, starting = false): void {
+    const { span } = node;
+    if (!node.noticed && !node.reach && isPost(span.kind, span.attributes)) this.#notice(node);
+    const work = this.#workOf(node, ending, starting);
+    if (!work) return;
     if (span.served) {
       if (!work.claim) this.#claimServed(node, work, span.served);
       return;
     }
-
-    const activity = this.#selector.activityOf(node, work, ending);
-    if (work.claim) this.#nesting.update(work.claim, time, activity);
-    else if (work.measured || (activity.state !== 'paused' && !ending)) this.#claim(node, work, activity);
-    if (work.route?.presumed && !ending) this.#presumed.add(node);
-    else if (this.#presumed.size > 0) this.#presumed.delete(node);
-    if (ending || work.addressed || work.kind !== 'model') this.#unplaced.delete(node);
-    else if (this.#unplaced.add(node).size > MAX_UNPLACED) {
-      this.#unplaced.delete(this.#unplaced.values().next().value ?? node);
+    if (work.claim?.closed) {
+      this.#queues.note(node, false);
+      return;
     }
+    const activity = this.#selector.activityOf(node, work, ending ? time : undefined);
+    if (work.claim) this.#nesting.update(work.claim, time, activity);
+    else if (work.measured || (activity.state !== 'paused' && !ending)) {
+      this.#claim(node, work, activity, work.delegated ? Math.max(time, this.#requests.latestStart) : node.start);
+    }
+    this.#queues.note(node, activity.queue !== undefined && work.route?.presumed !== undefined && !ending);
   }
 
-  /** A call's own request is no stage. */
-  #stageKind(node: SpanNode): 'stage' | undefined {
-    return this.#rules.stages && !node.covered ? 'stage' : undefined;
+  #workOf(node: SpanNode, ending: boolean, starting: boolean): Work | undefined {
+    const { request, work } = node;
+    if (request && (request.node === node || this.#selector.standsFor(node, request))) return work;
+    if (node.span.wire) return undefined;
+    const kind = node.marked ? 'marked' : this.#selector.kindOf(node.span);
+    if (!kind) {
+      if (this.#rules.stages) node.work ??= new Work('stage');
+      return node.work;
+    }
+    if (work?.kind === kind) return work;
+    node.work = work ?? new Work(kind);
+    node.work.kind = kind;
+    if (kind === 'model' && !ending && !node.reach) this.#strays.watch(node, node.work, !starting);
+    return node.work;
   }
 
-  #claim(node: SpanNode, work: Work, activity: Activity): void {
+  #notice(witness: SpanNode): void {
+    // Some model spans describe the POST that they are about to make.
+    if (witness.marked || modelOperation(witness.attributes)) return;
+    witness.noticed = true;
+    while (this.#peeked < this.#young.length) {
+      const node = this.#young[this.#peeked++];
+      if (node && node.end === undefined && !node.work && node !== witness) this.#review(node, node.start, false);
+    }
+    const request = this.#requests.notice(witness);
+    if (!request) return;
+    if (this.#selector.followsConventions || this.#selector.isLocal(request.post)) this.#strays.add(request);
+    this.#keepYoung(request.node);
+    this.#review(request.node, request.node.start, false);
+  }
+
+  #claim(node: SpanNode, work: Work, activity: Activity, start: number): void {
     // An ancestor may have become GPU work since it started, and must know to give way.
     for (let above = node.parent; above && !above.work; above = above.parent) {
       if (above.end === undefined) this.#review(above, above.start, false);
     }
-    this.#rollUp.open(node, work, activity);
+    this.#rollUp.open(node, work, activity, start);
   }
 
   /** Its phases are known in advance. */
   #claimServed(node: SpanNode, work: Work, { server, group = 0, runsFrom, prefill }: Served): void {
     work.local = work.measured = true;
-    this.#claim(node, work, { state: 'queued', group });
+    this.#claim(node, work, { state: 'queued', group }, node.start);
     if (!work.claim) return;
     const weight = this.#rules.allocation === 'time' ? undefined : prefill?.weight;
     this.#nesting.update(work.claim, runsFrom, { state: 'in_flight', group, server, weight });
@@ -159,55 +282,11 @@ export class Calls {
     work.claim.claim.firstTokenAt = prefill?.until;
   }
 
-  /** A call that was presumed to wait has answered, so its server runs at least it and those before it at once. */
-  #raiseLimit({ work, start, end = start }: SpanNode): void {
-    const presumed = work?.route?.presumed;
-    if (!presumed) return;
-    const inQueue = [...this.#presumed].filter((node) => node.work?.route?.presumed === presumed && !node.work.settled);
-    const before = inQueue.filter((node) => node.start <= start);
-    for (const node of before) if (node.work) node.work.overtaken = true;
-    this.#selector.raiseLimit(presumed, Math.max(before.length, work.route?.queue?.limit ?? 1) + 1);
-    for (const node of inQueue) this.#review(node, end, false);
-  }
-
-  /**
-   * The AI SDK 7 opens two nested spans for an embedding and makes neither active, so its POST starts beside them.
-   * Left there, it would be a second call, and theirs would never learn its address.
-   */
-  #strayedFrom({ kind, attributes }: SpanRecord, parent: SpanNode | undefined): SpanNode | undefined {
-    if (this.#unplaced.size === 0 || !isPost(kind, attributes)) return undefined;
-    if (readPost(attributes).operation !== 'embeddings') return undefined;
-    const embeds = (node: SpanNode | undefined): boolean => !!node && modelOperation(node.attributes) === 'embeddings';
-    return [...this.#unplaced].find((call) => embeds(call) && embeds(call.parent) && call.parent?.parent === parent);
-  }
-
-  /** A POST tells the work above it where that runs, and for how long. */
-  #adoptPost(node: SpanNode): void {
-    const post = readPost(node.attributes);
-    node.owners = [];
-    for (let above = node.parent; above && !isTool(above.attributes); above = above.parent) {
-      if (above.end !== undefined) continue;
-      if (!above.work && !above.owners) this.#review(above, above.start, false);
-      const { work } = above;
-      if (!work || work.kind === 'request' || work.kind === 'stage') continue;
-      // Only an inference request says anything about work that was marked by hand.
-      if (work.kind === 'marked' && (node.covered || !this.#selector.isLocalInference(post))) break;
-      // A call that has reached a local server stays local, whatever else it posts.
-      if (work.post && work.local && !post.operation) continue;
-      work.post = post;
-      if (!post.endsEarly) {
-        work.openPosts = (work.openPosts ?? 0) + 1;
-        node.owners.push(above);
-      }
-      this.#review(above, node.start, false);
-      node.covered ||= work.local || work.kind === 'model';
-      if (work.kind === 'marked') break;
-    }
-  }
-
-  #endPost(owner: SpanNode, time: number): void {
-    if (!owner.work?.openPosts || owner.end !== undefined) return;
-    owner.work.openPosts--;
-    this.#review(owner, time, false);
+  #judge(node: SpanNode, work: Work, usage: Usage | undefined): Usage | undefined | false {
+    if (node.request && !this.#selector.staysLocal(node.request)) return false;
+    if (!usage) return undefined;
+    // It stood back for a request that was not its own.
+    if (work.doubt?.suspected && (usage.quality === 'shared' || usage.concurrency > 1.01)) usage.quality = 'partial';
+    return this.#queues.believable(node, work, usage);
   }
 }

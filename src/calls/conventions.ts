@@ -2,6 +2,7 @@
 
 import { type Address, parseAddress } from '../model/address.ts';
 import { portable } from './own-host.ts';
+import { meaningOf, type PathMeaning } from './routes.ts';
 import { type Attributes, SpanKind, type SpanRecord } from './span.ts';
 
 const MODEL_OPERATIONS = new Set<unknown>(['chat', 'text_completion', 'generate_content', 'embeddings', 'rerank']);
@@ -11,7 +12,7 @@ const AI_SDK_OPERATIONS: Record<string, string> = {
   doEmbed: 'embeddings',
   doRerank: 'rerank',
 };
-/** `llm.request.type` in OpenLLMetry and `openinference.span.kind`. */
+/** The values of the keys by which OpenInference, OpenLLMetry, Langfuse and Genkit say what a span is. */
 const OTHER_OPERATIONS = new Map<unknown, string>([
   ['chat', 'chat'],
   ['completion', 'text_completion'],
@@ -19,21 +20,27 @@ const OTHER_OPERATIONS = new Map<unknown, string>([
   ['rerank', 'rerank'],
   ['LLM', 'chat'],
   ['EMBEDDING', 'embeddings'],
+  ['generation', 'chat'],
+  ['model', 'chat'],
+  ['embedder', 'embeddings'],
 ]);
-const INFERENCE_PATHS: readonly [RegExp, string][] = [
-  [/\/(api\/chat|chat\/completions|v1\/responses)\/?$/, 'chat'],
-  [/\/(api\/generate|v1\/completions)\/?$/, 'text_completion'],
-  [/\/(api\/embed|api\/embeddings|v1\/embeddings)\/?$/, 'embeddings'],
-];
 
 const MODEL_KEYS = [
   'gen_ai.request.model',
   'ai.model.id',
   'llm.model_name',
   'embedding.model_name',
+  'langfuse.observation.model.name',
   'gen_ai.response.model',
 ];
-const PROVIDER_KEYS = ['gen_ai.provider.name', 'gen_ai.system', 'ai.model.provider', 'llm.provider', 'llm.system'];
+const PROVIDER_KEYS = [
+  'gen_ai.provider.name',
+  'gen_ai.system',
+  'ai.model.provider',
+  'llm.provider',
+  'llm.system',
+  'langfuse.observation.metadata.ls_provider',
+];
 const INPUT_TOKEN_KEYS = [
   'gen_ai.usage.input_tokens',
   'gen_ai.usage.prompt_tokens',
@@ -78,6 +85,15 @@ function positive(value: unknown): number | undefined {
   return number > 0 && Number.isSafeInteger(number) ? number : undefined;
 }
 
+function otherKindOf(attributes: Attributes): unknown {
+  return (
+    attributes['openinference.span.kind'] ??
+    attributes['llm.request.type'] ??
+    attributes['langfuse.observation.type'] ??
+    attributes['genkit:metadata:subtype']
+  );
+}
+
 /** The GenAI name of the operation, if the span is itself a call to a model. */
 export function modelOperation(attributes: Attributes): string | undefined {
   const operation = attributes['gen_ai.operation.name'];
@@ -87,17 +103,16 @@ export function modelOperation(attributes: Attributes): string | undefined {
     const last = id.slice(id.lastIndexOf('.') + 1);
     return Object.hasOwn(AI_SDK_OPERATIONS, last) ? AI_SDK_OPERATIONS[last] : undefined;
   }
-  const other = attributes['openinference.span.kind'] ?? attributes['llm.request.type'];
+  const other = otherKindOf(attributes);
   return other === undefined ? undefined : OTHER_OPERATIONS.get(other);
 }
 
 /** What a tool does is not the work of the model call that asked for it. */
 export function isTool(attributes: Attributes): boolean {
-  return (
-    attributes['gen_ai.operation.name'] === 'execute_tool' ||
-    attributes['ai.operationId'] === 'ai.toolCall' ||
-    attributes['openinference.span.kind'] === 'TOOL'
-  );
+  if (attributes['gen_ai.operation.name'] === 'execute_tool' || attributes['ai.operationId'] === 'ai.toolCall')
+    return true;
+  const other = otherKindOf(attributes);
+  return other === 'TOOL' || other === 'tool';
 }
 
 export function hasInferenceName(name: string, kind: number): boolean {
@@ -111,12 +126,23 @@ export function plainModel(model: string): string {
 }
 
 export function modelOf(attributes: Attributes): string | undefined {
-  const model = firstText(attributes, MODEL_KEYS);
+  const isGenkit = attributes['genkit:metadata:subtype'] !== undefined && modelOperation(attributes);
+  const model = firstText(attributes, isGenkit ? ['genkit:name'] : MODEL_KEYS);
   return model && plainModel(model);
 }
 
 export function providerOf(attributes: Attributes): string | undefined {
   return firstText(attributes, PROVIDER_KEYS);
+}
+
+export function runsInProcess(provider: string | undefined): boolean {
+  return provider !== undefined && /transformers|onnx/i.test(provider);
+}
+
+/** Langfuse and Genkit keep their counts inside JSON text, which may be a whole answer and so is not parsed. */
+function countInText(attributes: Attributes, pattern: RegExp): number | undefined {
+  const text = attributes['langfuse.observation.usage_details'] ?? attributes['genkit:output'];
+  return typeof text === 'string' && modelOperation(attributes) ? positive(pattern.exec(text)?.[1]) : undefined;
 }
 
 function firstCount(attributes: Attributes, keys: readonly string[]): number | undefined {
@@ -128,11 +154,11 @@ function firstCount(attributes: Attributes, keys: readonly string[]): number | u
 }
 
 export function inputTokensOf(attributes: Attributes): number | undefined {
-  return firstCount(attributes, INPUT_TOKEN_KEYS);
+  return firstCount(attributes, INPUT_TOKEN_KEYS) ?? countInText(attributes, /[{,] ?"input(?:Tokens)?": ?(\d+)/);
 }
 
 export function outputTokensOf(attributes: Attributes): number | undefined {
-  return firstCount(attributes, OUTPUT_TOKEN_KEYS);
+  return firstCount(attributes, OUTPUT_TOKEN_KEYS) ?? countInText(attributes, /[{,] ?"output(?:Tokens)?": ?(\d+)/);
 }
 
 /** The part of the input that the server did not have to read again. */
@@ -149,8 +175,9 @@ export function firstTokenMillisOf(attributes: Attributes): number | undefined {
   return undefined;
 }
 
-export function httpFailed(attributes: Attributes): boolean {
-  return (positive(attributes['http.response.status_code'] ?? attributes['http.status_code']) ?? 0) >= 400;
+/** 0 if there is none. */
+export function httpStatusOf(attributes: Attributes): number {
+  return positive(attributes['http.response.status_code'] ?? attributes['http.status_code']) ?? 0;
 }
 
 const MAX_PARSED_ADDRESSES = 500;
@@ -178,10 +205,9 @@ export function addressOf(attributes: Attributes): Address | undefined {
 }
 
 /** An outgoing POST. */
-export interface Post {
+export interface Post extends PathMeaning {
   address: Address | undefined;
-  /** Set if the path is one of Ollama's or OpenAI's for inference. */
-  operation: string | undefined;
+  path: string;
   ollamaPath: boolean;
   /** The span ends at the response's headers, so its end is not the end of the work. */
   endsEarly: boolean;
@@ -200,8 +226,9 @@ function pathOf(attributes: Attributes): string {
 export function readPost(attributes: Attributes): Post {
   const path = pathOf(attributes);
   return {
+    ...meaningOf(path),
     address: addressOf(attributes),
-    operation: INFERENCE_PATHS.find(([pattern]) => pattern.test(path))?.[1],
+    path,
     ollamaPath: /^\/api\/(chat|generate|embed|embeddings)\/?$/.test(path),
     endsEarly: attributes['next.span_type'] === 'AppRender.fetch',
   };
@@ -222,7 +249,8 @@ export function essentialsOf({ kind, attributes }: SpanRecord): Attributes | und
     'server.address': address?.host,
     'server.port': address?.port,
     'http.request.method': post && 'POST',
-    'url.path': post?.operation && pathOf(attributes),
+    'url.path': post?.route === 'unknown' ? undefined : post?.path,
+    'http.response.status_code': (post && httpStatusOf(attributes)) || undefined,
     'next.span_type': post?.endsEarly ? attributes['next.span_type'] : undefined,
   };
 }

@@ -1,6 +1,6 @@
 import type { Usage } from '../ledger/usage.ts';
 import { addToSubtree, type Pricing, type Subtree } from './attributes.ts';
-import { httpFailed, inputTokensOf, modelOf, modelOperation, outputTokensOf, readPost } from './conventions.ts';
+import { httpStatusOf, inputTokensOf, modelOf, modelOperation, outputTokensOf } from './conventions.ts';
 import { hasErrorStatus } from './span.ts';
 import type { SpanNode, Work } from './span-node.ts';
 
@@ -32,10 +32,9 @@ export interface FinishedCall {
 export function finishedCall(node: SpanNode, work: Work, usage: Usage, pricing: Pricing): FinishedCall | undefined {
   const { attributes } = node;
   const operation = modelOperation(attributes);
-  const outerCall = operation
-    ? undefined
-    : work.heirs?.find((heir) => heir.work?.local && modelOperation(heir.attributes))?.work;
-  if (outerCall && !outerCall.settled) {
+  const { request, reach } = node;
+  const outerCall = operation ? undefined : work.outer;
+  if (outerCall && !outerCall.counted && !outerCall.delegated) {
     outerCall.steps ??= {};
     addToSubtree(outerCall.steps, usage, pricing);
     return undefined;
@@ -44,19 +43,20 @@ export function finishedCall(node: SpanNode, work: Work, usage: Usage, pricing: 
   const own: Subtree = work.steps ?? {};
   addToSubtree(own, usage, pricing);
   const tokens = outputTokensOf(attributes);
-  // A request inside a request is the same one, seen by a second instrumentation.
+  // What lies inside a request is the same work, as its server saw it.
   const ownWork = work.kind !== 'request' && (own.joules ?? 0) > OWN_WORK_SHARE * (node.subtree?.joules ?? 0);
   // One that is outlived only started the work beneath it, unless it has tokens to show.
   const wrapsOnly = (work.outlived && tokens === undefined) || (work.hasMeasuredBelow && !ownWork);
   const ownsTokens = !wrapsOnly && usage.gpuSeconds !== undefined && !(work.tokensBelow && !work.steps);
   const isLittle = (key: 'joules' | 'gpuSeconds'): boolean =>
     (own[key] ?? 0) <= NEGLIGIBLE_SHARE * (node.subtree?.[key] ?? 0);
+  const outcome = request ? request.witness.span : node.span;
   const energy = usage.energy && { ...usage.energy, joules: own.joules ?? 0 };
   return {
     node,
-    model: modelOf(attributes),
-    operation: operation ?? (work.kind === 'request' ? readPost(attributes) : work.post)?.operation,
-    succeeded: !hasErrorStatus(node.span) && !httpFailed(attributes),
+    model: modelOf((request?.owner ?? node).attributes),
+    operation: operation ?? (request ? request.post : reach?.local ? reach.post : undefined)?.operation,
+    succeeded: !hasErrorStatus(outcome) && httpStatusOf(outcome.attributes) < 400,
     joules: wrapsOnly ? undefined : own.joules,
     gpuSeconds: own.gpuSeconds,
     cost: own.cost,

@@ -5,12 +5,12 @@ import type { SpanNode } from './span-node.ts';
 
 /** What a measured span gets, as `measure()` returns it. */
 export function usageOfNode(
-  { work, subtree = {}, attributes }: SpanNode,
+  { usage, subtree = {}, attributes }: SpanNode,
   pricing: Pricing,
   into: object = {},
 ): GpuUsage | undefined {
-  if (!work?.usage) return undefined;
-  return subtreeAttributes(subtree, outputTokensOf(attributes), pricing, usageAttributes(work.usage, pricing, into));
+  if (!usage) return undefined;
+  return subtreeAttributes(subtree, outputTokensOf(attributes), pricing, usageAttributes(usage, pricing, into));
 }
 
 /** What a call is billed for, as `onCall` gives it. */
@@ -29,13 +29,14 @@ export function writeFigures(
   causeOfGapAt: (time: number) => string | undefined,
   into: object,
 ): void {
-  const { work, subtree, end = 0 } = node;
+  const { request, subtree, shares, end = 0 } = node;
   if (usageOfNode(node, pricing, into)) return;
   if (subtree && (subtree.joules ?? subtree.cost) !== undefined) {
     // A span that only wraps model calls repeats their tokens or sums them; either way they are its subtree's.
     subtreeAttributes(subtree, outputTokensOf(node.attributes), pricing, into);
     return;
   }
-  const skipped = work?.local ? causeOfGapAt(end) : work?.skipped;
+  const work = node.work ?? (request && !request.owner ? request.node.work : undefined);
+  const skipped = work?.local || shares ? causeOfGapAt(end) : work?.skipped;
   if (skipped) Object.assign(into, { 'gpu.skipped': skipped });
 }

@@ -29,11 +29,13 @@ export interface Activity extends Omit<Terms, 'rank'> {
    * - `working`: it is taken to be using the GPU.
    * - `in_flight`: a request of its own to a local server is open.
    * - `queued`: its server says that it is waiting.
+   * - `silent`: its request is open, but the answer has stopped.
    * - `paused`: its requests have ended, or it runs elsewhere.
+   * - `doubted`: it would be working, unless a request outside its context turns out to be its own.
    * - `tentative`: where it runs is not known yet.
    * - `background`: it is no GPU work, but a profile wants to know what the GPU drew meanwhile.
    */
-  state: 'working' | 'in_flight' | 'queued' | 'paused' | 'tentative' | 'background';
+  state: 'working' | 'in_flight' | 'queued' | 'silent' | 'paused' | 'doubted' | 'tentative' | 'background';
   /** It was still open when the request that it belongs to ended. */
   orphaned?: boolean;
 }
@@ -83,6 +85,7 @@ export class NestedClaim {
 
 const isBusy = ({ state }: Activity): number =>
   Number(state === 'working' || state === 'in_flight' || state === 'queued');
+const isOver = ({ state }: Activity): boolean => state === 'paused' || state === 'silent';
 const isBackground = ({ state }: Activity): number => Number(state === 'background');
 
 /** Turns what spans do into the ledger's terms: a span gives way to those inside it, and to others if it may have leaked. */
@@ -94,7 +97,7 @@ export class Nesting {
   /** The old claims that time alone can still change, so that the rest cost nothing while they stay open. */
   readonly #underAnHour = new Set<NestedClaim>();
   readonly #pausedOld = new Set<NestedClaim>();
-  /** By group: claims in a queue with no request to show that they are alive. */
+  /** By group: silent claims, and those in a queue with no request to show that they are alive. */
   readonly #unwitnessed = new Map<number, Set<NestedClaim>>();
   #active = 0;
   #agedAt = -Infinity;
@@ -133,7 +136,7 @@ export class Nesting {
   /** From `time` on, or from its last update if that was later. */
   update(nested: NestedClaim, time: number, activity: Activity): void {
     if (nested.closed || sameActivity(nested.latest.activity, activity)) return;
-    if (activity.state === 'paused' && this.#old.has(nested)) this.#pausedOld.add(nested);
+    if (isOver(activity) && this.#old.has(nested)) this.#pausedOld.add(nested);
     nested.changedAt = Math.max(nested.changedAt, time);
     this.#setActivity(nested, nested.changedAt, activity);
   }
@@ -158,7 +161,7 @@ export class Nesting {
   /** Closes the claims whose requests are over though their spans are not, so that their energy is counted. */
   cutPaused(time: number): void {
     for (const nested of [...this.#old, ...this.#young]) {
-      if (nested.latest.activity.state === 'paused') this.close(nested, time, 'cut');
+      if (isOver(nested.latest.activity)) this.close(nested, time, 'cut');
     }
   }
 
@@ -184,7 +187,7 @@ export class Nesting {
       this.#young.delete(nested);
       this.#old.add(nested);
       this.#underAnHour.add(nested);
-      if (nested.latest.activity.state === 'paused') this.#pausedOld.add(nested);
+      if (isOver(nested.latest.activity)) this.#pausedOld.add(nested);
       this.#doubt(nested, time, 'old');
     }
     for (const nested of this.#underAnHour) {
@@ -193,7 +196,7 @@ export class Nesting {
       this.#doubt(nested, time, 'ancient');
     }
     for (const nested of this.#pausedOld) {
-      if (nested.latest.activity.state !== 'paused') this.#pausedOld.delete(nested);
+      if (!isOver(nested.latest.activity)) this.#pausedOld.delete(nested);
       // An abandoned stream's span never ends, and this is when its energy is counted.
       else if (time - nested.changedAt >= STALE_AFTER_MILLIS) this.close(nested, time, 'cut');
     }
@@ -216,8 +219,8 @@ export class Nesting {
 
   #setActivity(nested: NestedClaim, time: number, activity: Activity): void {
     const before = nested.latest.activity;
-    if (before.queue) this.#unwitnessed.get(before.group)?.delete(nested);
-    if (activity.queue && activity.state === 'working' && this.#young.has(nested)) {
+    if (before.queue || before.state === 'silent') this.#unwitnessed.get(before.group)?.delete(nested);
+    if ((activity.state === 'silent' || (activity.queue && activity.state === 'working')) && this.#young.has(nested)) {
       this.#unwitnessed.set(activity.group, (this.#unwitnessed.get(activity.group) ?? new Set()).add(nested));
     }
     // A change at one moment holds for all later ones, so each needs only what the earlier have not brought.
@@ -269,10 +272,11 @@ export class Nesting {
 function termsOf({ activity, busyBelow, backgroundBelow, doubt }: Moment): Terms | undefined {
   const { state, group, server, weight, queue, prefill, orphaned } = activity;
   if (state === 'paused' || busyBelow > 0) return undefined;
+  if (state === 'silent') return doubt === 'none' ? { rank: YIELDING, group } : undefined;
   if (state === 'tentative') return { rank: TENTATIVE, group };
   if (state === 'background') return backgroundBelow > 0 ? undefined : { rank: YIELDING, group };
   const leaked = doubt === 'ancient' || (state === 'working' && (orphaned || doubt === 'old'));
-  if (leaked || state === 'queued') return { rank: YIELDING, group };
+  if (leaked || state === 'queued' || state === 'doubted') return { rank: YIELDING, group };
   if (state === 'working' && doubt === 'quiet') return { rank: YIELDING, group, queue: queue && quietQueue(queue) };
   return { rank: RUNNING, group, server, weight, queue, prefill };
 }

@@ -10,6 +10,7 @@ export interface Server {
   model?: string;
   devices?: DeviceSelector[];
   maxConcurrent?: number;
+  local?: boolean;
 }
 
 /** What is known of a call to a model. */
@@ -31,12 +32,15 @@ export interface Route {
   presumed?: string;
   /** It is remote, but looks as if it might be a container on this machine. */
   nearby?: boolean;
+  /** It is local, and in `servers`. */
+  listed?: boolean;
 }
 
 const LOCAL_RUNTIME = /ollama|llama[._-]?cpp|transformers|onnx/i;
 const MAX_PROVEN_LIMITS = 1000;
 const OLLAMA_PORT = 11434;
-const CLOUD_MODEL = /[-:]cloud$/;
+/** Ollama reads only the tag, after the last colon. */
+const CLOUD_MODEL = /:([^:/]*-)?cloud$/;
 const PRIVATE_IPV4 =
   /^(10|192\.168|172\.(1[6-9]|2\d|3[01])|169\.254|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7]))(\.\d+){2,3}$/;
 const PRIVATE_NAME = /^(f[cd][\da-f]{2}:|fe80:|[^.:]+$)|\.(local|internal|lan|svc|home\.arpa)$/;
@@ -90,10 +94,12 @@ export class Router {
     const matching = this.#servers.filter((server) =>
       server.model ? server.model === model && (!address || !server.address || atAddress(server)) : atAddress(server),
     );
+    if (matching[0]?.local === false) return { where: 'remote', group: 0 };
     if (!address && provider && !LOCAL_RUNTIME.test(provider) && matching.length === 0)
       return { where: 'unknown', group: 0 };
     return {
       where: 'local',
+      listed: matching.length > 0 || this.#servers.some((server) => server.local !== false && atAddress(server)),
       group: matching.find(({ group }) => group > 0)?.group ?? 0,
       server: address && opaque(`${address.host}:${address.port}`),
       ...this.#queueOf(call, model, matching),

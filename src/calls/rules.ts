@@ -12,6 +12,8 @@ export interface Rules extends Pricing {
   servers: readonly Server[];
   /** Default: `work`. */
   allocation?: Allocation;
+  /** How long a span that has ended waits for measured work beneath it. Default: 0. */
+  awaitStreamsMillis?: number;
   /** Keys whose values a span takes from its ancestors. */
   metricAttributes: readonly string[];
   /** Every other span gets what the GPU drew while no GPU work ran, as the stages of a profile do. */

@@ -12,6 +12,18 @@ export interface SpanRecord {
   readonly attributes: Attributes;
   readonly status?: { readonly code: number };
   readonly served?: Served;
+  /** It is no span, but a POST as the process itself sees it. */
+  readonly wire?: Wire;
+}
+
+/** It changes while the request is open. Times are on the monotonic clock. */
+export interface Wire {
+  /** The size of what was sent. */
+  bytes?: number;
+  headersAt?: number;
+  firstByteAt?: number;
+  /** Its answer began and then stopped, most likely because nobody reads it. */
+  silent?: boolean;
 }
 
 /** What a model server on this machine says of a request that it has finished. Times are on the monotonic clock. */

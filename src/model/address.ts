@@ -19,3 +19,8 @@ export function parseAddress(text: string): Address | undefined {
   if (!/^[\w.:-]+$/.test(host)) return undefined;
   return { host: LOOPBACK.test(host) ? 'localhost' : host, port: port ? Number(port) : DEFAULT_PORTS[protocol] };
 }
+
+/** Whether `address` is the one that was named, perhaps without its port. */
+export function isAt(address: Address | undefined, named: Address): boolean {
+  return named.host === address?.host && (named.port ?? address.port) === address.port;
+}

@@ -50,7 +50,6 @@ export const REMEDIES = {
   otlp_unused: 'What is registered stays in charge; drop the otlp option if that is intended.',
   otlp_failed: 'Check the OTEL_EXPORTER_OTLP_* variables and that the receiver is up.',
   not_in_servers: "If it runs on this machine's GPUs, list it in servers.",
-  stream_unfollowed: 'Add UndiciInstrumentation and set NEXT_OTEL_FETCH_DISABLED=1, or wrap the call in a GPU span.',
   relay_conflict:
     "Use one of them for a GPU: what the library takes is missing from the relay's spans, and may be their work.",
   relay_late: "Raise --hold above the longest request and its sender's batch delay, and check that the clocks agree.",

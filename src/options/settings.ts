@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { types } from 'node:util';
+import type { TracerProvider } from '@opentelemetry/api';
 import { VENDORS } from '../backends/backend.ts';
 import type { Server } from '../calls/router.ts';
 import { parseAddress } from '../model/address.ts';
@@ -13,6 +14,7 @@ export const DEFAULTS: Settings = {
   spans: 'inference',
   servers: [],
   allocation: 'work',
+  awaitStreamsMillis: 0,
   deviceMetrics: true,
   metricAttributes: [],
   energySource: 'auto',
@@ -20,6 +22,9 @@ export const DEFAULTS: Settings = {
   simulate: false,
 };
 
+/** Work that is open for longer is taken to have leaked. */
+const MAX_AWAIT_MILLIS = 600_000;
+const tracerProvider = parse.withMethod<TracerProvider>('getTracer', 'a TracerProvider, or an array of them');
 const amount = parse.number(0, Number.MAX_SAFE_INTEGER, 'a number, 0 or more');
 const { low, high } = POLL_INTERVAL_LIMITS;
 
@@ -41,6 +46,7 @@ const serverFields = parse.fields<Server>({
     value === Infinity || (Number.isSafeInteger(value) && Number(value) >= 1)
       ? Number(value)
       : parse.reject(name, 'a whole number, 1 or more', value),
+  local: parse.boolean,
 });
 
 const server: parse.Parser<Server> = (value, name) => {
@@ -80,8 +86,9 @@ export const PARSERS: parse.Parsers<Settings> = {
     return types.isAsyncFunction(value) ? parse.reject(name, 'synchronous', value) : (value as SpanPredicate);
   },
   devices: parse.devices,
-  servers: parse.list(server, '{ address, model, devices, maxConcurrent }', 256),
+  servers: parse.list(server, '{ address, model, devices, maxConcurrent, local }', 256),
   allocation: parse.oneOf(['work', 'time']),
+  awaitStreamsMillis: parse.number(0, MAX_AWAIT_MILLIS, `a number from 0 to ${MAX_AWAIT_MILLIS}`),
   deviceMetrics: parse.boolean,
   metricAttributes: parse.list(parse.text, 'attribute keys', 16),
   pollIntervalMillis: parse.number(low, high, `a number from ${low} to ${high}`),
@@ -103,7 +110,11 @@ export const PARSERS: parse.Parsers<Settings> = {
     return vendors.length > 0 ? vendors : parse.reject(name, 'one vendor or more', value);
   },
   sysfsPath: (value, name) => resolve(parse.text(value, name)),
-  tracerProvider: parse.withMethod('getTracer', 'a TracerProvider'),
+  tracerProvider: (value, name) => {
+    if (!Array.isArray(value)) return tracerProvider(value, name);
+    const providers = parse.list(tracerProvider, 'tracer providers', 16)(value, name);
+    return providers.length > 0 ? providers : parse.reject(name, 'one TracerProvider or more', value);
+  },
   meterProvider: parse.withMethod('getMeter', 'a MeterProvider'),
 };
 

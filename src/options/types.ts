@@ -11,6 +11,8 @@ export interface ServerOptions {
   devices?: readonly (number | string)[];
   /** How many requests it runs at once; the rest are queued and take no share. Default: 1 for Ollama, else all. */
   maxConcurrent?: number;
+  /** `false`: this address or model only forwards, as a gateway or tunnel does, so its calls get nothing. */
+  local?: boolean;
 }
 
 /** Each plain option also reads `OTEL_INSTRUMENTATION_GPU_<NAME>`; code wins. */
@@ -23,6 +25,8 @@ export interface GpuOptions {
   servers?: readonly ServerOptions[];
   /** How one server's batch is split: by each call's prefill and decoding, or equally. Default: `'work'`. */
   allocation?: 'work' | 'time';
+  /** How long a span that has ended waits for measured work still open beneath it, to total it. Default: 0. */
+  awaitStreamsMillis?: number;
   /** `false` leaves out the metrics that carry `hw.id`, for all but one process of a host. Default: `true`. */
   deviceMetrics?: boolean;
   /** Keys, such as `tenant.id`, copied from the span or its nearest local ancestor to `gpu.inference.*`. */
@@ -48,8 +52,8 @@ export interface GpuOptions {
   vendors?: readonly ('nvidia' | 'amd' | 'intel')[];
   /** Where `/sys` is mounted, for AMD and Intel. Default: `'/sys'`. */
   sysfsPath?: string;
-  /** Default: the global one, whenever it is registered. */
-  tracerProvider?: TracerProvider;
+  /** One, or all those that have model spans. Default: the global one, whenever it is registered. */
+  tracerProvider?: TracerProvider | readonly TracerProvider[];
   /** Default: the global one, whenever it is registered. */
   meterProvider?: MeterProvider;
 }

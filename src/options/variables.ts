@@ -38,6 +38,7 @@ const DECODERS: { [K in keyof Settings]?: Decoder } = {
   devices: asList,
   servers: (text) => [asJson(text)].flat(),
   allocation: asText,
+  awaitStreamsMillis: asNumber,
   deviceMetrics: asBoolean,
   metricAttributes: asList,
   pollIntervalMillis: asNumber,

@@ -33,6 +33,7 @@ import {
   type SpanProcessorLike,
   writableAttributes,
 } from './sdk/internals.ts';
+import { watchRequests } from './sdk/request-watcher.ts';
 import { type SharedRuntime, shared } from './sdk/shared.ts';
 import { MEASUREMENT, Tracker } from './sdk/tracker.ts';
 import { attach, collectAfterHeldSpans } from './sdk/wiring.ts';
@@ -40,6 +41,7 @@ import type { Settings } from './settings.ts';
 
 /** An SDK that starts after us has had time to by then. */
 const NO_PROVIDER_MILLIS = 5000;
+const DEADLINE_STEP_MILLIS = 25;
 const NO_PROVIDER = problem('no_provider', 'There is no tracer or meter provider to export to');
 
 function log({ code, message }: Problem): void {
@@ -70,6 +72,10 @@ export class Runtime implements SharedRuntime {
   #otlp: Otlp | undefined;
   /** The registration before this one, while it is shutting down and may still hold spans. */
   #previous: SharedRuntime | undefined;
+  #stopWatching: (() => void) | undefined;
+  /** Runs only while the calls wait for something besides readings. */
+  #stopTimer: (() => void) | undefined;
+  #flushes: { at: number; action: () => void }[] = [];
   #exiting = false;
   #stopped: Promise<void> | undefined;
 
@@ -98,7 +104,7 @@ export class Runtime implements SharedRuntime {
       },
       onFigures: (node) => writeFigures(node, settings, causeOfGapAt, writableAttributes(node.span)),
     });
-    this.#tracker = new Tracker(this.#calls, surroundings.clock, () => this.#engine.expectAnswers());
+    this.#tracker = new Tracker(this.#calls, surroundings.clock, () => this.#expectAnswers(), warn);
     this.engine = {
       health: { warn },
       ready: () => this.#engine.ready(),
@@ -120,6 +126,12 @@ export class Runtime implements SharedRuntime {
     });
     shared.runtime = this;
     engine.start();
+    this.#stopWatching = watchRequests<SpanNode>(this.#clock, {
+      start: (record, time) => this.#tracker.startRequest(record, context.active(), time),
+      update: (node, time) => this.#calls.update(node, time),
+      end: (node, time) => this.#tracker.endNode(node, time),
+      onError: (error) => this.#report(error),
+    });
     process.prependListener('exit', this.#onExit);
     this.useProviders(settings);
     this.#guarded(() => {
@@ -133,13 +145,15 @@ export class Runtime implements SharedRuntime {
   useProviders(given: Pick<Settings, 'tracerProvider' | 'meterProvider'>): void {
     if (this.stopping) return;
     this.#guarded(() => {
-      const chosen = delegateOf(this.settings.tracerProvider ?? given.tracerProvider);
-      this.tracerProvider = chosen ?? this.tracerProvider;
-      const tracing = chosen ?? delegateOf(registered('trace'));
-      if (!tracing) return;
-      this.#attached = true;
-      if (!attach(tracing))
-        this.#engine.warn(problem('cannot_attach', 'The tracer provider is not an SDK that is known'));
+      const offered = [this.settings.tracerProvider ?? given.tracerProvider].flat();
+      const chosen = offered.flatMap((provider) => delegateOf(provider) ?? []);
+      this.tracerProvider = chosen[0] ?? this.tracerProvider;
+      const global = chosen.length < offered.length ? delegateOf(registered('trace')) : undefined;
+      for (const provider of global ? [...chosen, global] : chosen) {
+        this.#attached = true;
+        if (!attach(provider))
+          this.#engine.warn(problem('cannot_attach', 'The tracer provider is not an SDK that is known'));
+      }
     });
     this.#guarded(() => {
       const offered = this.settings.meterProvider ?? given.meterProvider;
@@ -201,7 +215,7 @@ export class Runtime implements SharedRuntime {
     try {
       value = await context.with(context.active().setValue(MEASUREMENT, measurement), work);
     } finally {
-      this.#guarded(() => this.#tracker.endMeasurement(measurement));
+      this.#guarded(() => this.#tracker.endNode(node, this.#clock.now()));
     }
     if (!node.done) {
       await new Promise<void>((resolve) => {
@@ -217,6 +231,7 @@ export class Runtime implements SharedRuntime {
 
   /** Runs `action` once every span that has ended has been passed on. */
   afterHeld(action: () => void, shuttingDown: boolean): void {
+    this.#calls.hurry(this.#clock.now());
     const own = (): void => this.#heldSpans.afterHeld(action, shuttingDown);
     if (this.#previous) this.#previous.afterHeld(own, shuttingDown);
     else own();
@@ -230,8 +245,35 @@ export class Runtime implements SharedRuntime {
   }
 
   #afterOwnAnswers(action: () => void, shuttingDown: boolean): void {
-    if (shuttingDown) this.#calls.cutAbandoned(this.#clock.now());
-    this.#engine.afterAnswers(action);
+    const own = (): void => {
+      if (shuttingDown) this.#calls.cutAbandoned(this.#clock.now());
+      this.#engine.afterAnswers(action);
+    };
+    if (!this.#calls.waiting) own();
+    else this.#flushes.push({ at: this.#calls.hurry(this.#clock.now()), action: own });
+    this.#keepDeadlines();
+  }
+
+  #expectAnswers(): void {
+    if (this.#exiting) this.#calls.stopWaiting(this.#clock.now());
+    this.#engine.expectAnswers();
+    this.#keepDeadlines();
+  }
+
+  #keepDeadlines(): void {
+    if (this.#calls.waiting || this.#flushes.length > 0) {
+      this.#stopTimer ??= this.#clock.every(DEADLINE_STEP_MILLIS, () => this.#onDeadlineStep(), true);
+    } else if (this.#stopTimer) {
+      this.#stopTimer();
+      this.#stopTimer = undefined;
+    }
+  }
+
+  #onDeadlineStep(): void {
+    const time = this.#clock.now();
+    this.#guarded(() => this.#calls.expire(time));
+    while ((this.#flushes[0]?.at ?? Infinity) <= time) this.#flushes.shift()?.action();
+    this.#expectAnswers();
   }
 
   stop(): Promise<void> {
@@ -246,6 +288,7 @@ export class Runtime implements SharedRuntime {
       new Promise<void>((resolve) => this.afterAnswers(resolve, true)),
       exported,
     ]);
+    this.#stopWatching?.();
     this.#onExit();
     process.off('exit', this.#onExit);
     this.#observed.useMeter(undefined);
@@ -255,6 +298,7 @@ export class Runtime implements SharedRuntime {
 
   readonly #onExit = (): void => {
     this.#exiting = true;
+    this.#guarded(() => this.#calls.stopWaiting(this.#clock.now()));
     this.#guarded(() => this.#engine.exit());
     this.#heldSpans.handOver();
   };

@@ -21,6 +21,7 @@ export interface Settings extends BackendOptions {
   devices?: DeviceSelector[];
   servers: Server[];
   allocation: Allocation;
+  awaitStreamsMillis: number;
   deviceMetrics: boolean;
   metricAttributes: string[];
   pollIntervalMillis?: number;
@@ -32,6 +33,6 @@ export interface Settings extends BackendOptions {
   otlp: OtlpOptions | false;
   simulate: boolean;
   socketPath?: string | false;
-  tracerProvider?: TracerProvider;
+  tracerProvider?: TracerProvider | TracerProvider[];
   meterProvider?: MeterProvider;
 }

@@ -1,7 +1,7 @@
 // The format of recording.jsonl. README.md describes it for other programs.
 
 import type { Server } from '../calls/router.ts';
-import type { Attributes, SpanRecord } from '../calls/span.ts';
+import type { Attributes, SpanRecord, Wire } from '../calls/span.ts';
 import type { Problem } from '../model/problems.ts';
 import type { DeviceInfo } from '../model/reading.ts';
 
@@ -35,6 +35,8 @@ interface SpanFacts {
   name: string;
   attributes?: Attributes;
   role?: SpanRole;
+  /** It is no span, but a request as the program itself saw it. */
+  wire?: Wire;
 }
 
 type SpanNote =
@@ -63,7 +65,7 @@ export function recordOf(
     tokens === undefined ? (note.attributes ?? {}) : { ...note.attributes, 'gen_ai.usage.output_tokens': tokens };
   // A role has already taken the name into account.
   return {
-    record: { name: note.role ? '' : String(note.name), kind, attributes },
+    record: { name: note.role ? '' : String(note.name), kind, attributes, wire: note.wire },
     marked: note.role ? note.role === 'inference' : marked,
   };
 }

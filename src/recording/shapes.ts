@@ -45,8 +45,15 @@ const SERVER = fields({
   address: optional(fields({ host: text, port: optional(number) })),
   model: optional(text),
   maxConcurrent: optional(number),
+  local: optional(flag),
 });
-const SPAN = { id: text, role: optional(oneOf('inference', 'request', 'other')), attributes: optional(fields({})) };
+const WIRE = fields({ bytes: optional(number), headersAt: optional(number), firstByteAt: optional(number) });
+const SPAN = {
+  id: text,
+  role: optional(oneOf('inference', 'request', 'other')),
+  attributes: optional(fields({})),
+  wire: optional(WIRE),
+};
 const FIGURE_FIELDS: Record<Exclude<keyof Stage, 'name' | 'inference'>, Shape> = {
   seconds: number,
   count: optional(number),

@@ -1,6 +1,7 @@
 import { Calls } from '../calls/calls.ts';
 import { stepsOf } from '../calls/finished-spans.ts';
 import { type Book, SHORTEST_MILLIS } from '../calls/nesting.ts';
+import { mergeShares } from '../calls/shares.ts';
 import type { SpanNode } from '../calls/span-node.ts';
 import { gapMillisFor } from '../engine/engine.ts';
 import { Ledger, type UsageReceiver } from '../ledger/ledger.ts';
@@ -66,10 +67,12 @@ export function replay(recording: Recording, onSample: SampleListener): Replay {
   const claimable = devices.filter(({ migEnabled }) => !migEnabled).map(({ uuid }) => uuid);
   ledger.setDevices(devices, [claimable, claimable]);
   const servers = notes.flatMap((note) => (note.type === 'servers' ? note.servers : []));
+  /** Requests that were made in no stage. */
+  const unstaged: Usage[] = [];
   const calls = new Calls(
     onAllGpus(ledger),
     { spans: 'inference', servers, metricAttributes: [], simulate: false, stages: true, isOwnHost: () => false },
-    { warn() {} },
+    { warn() {}, onCall: ({ node, usage }) => node.request?.shown === false && unstaged.push(usage) },
   );
   const result: Replay = { phases, from, to, occurrences: new Map(), whole: {}, baseline: {} };
   const memory = devices.map((): number | undefined => undefined);
@@ -103,10 +106,10 @@ export function replay(recording: Recording, onSample: SampleListener): Replay {
     if (parent) parent.hasChildren = true;
     begin(measured, start, end);
     node.onDone = () => {
-      finish(measured, node.work?.usage);
+      finish(measured, node.usage);
       measured.subtreeJoules = node.subtree?.joules;
       measured.repeatsTokens = node.work?.tokensBelow;
-      occurrence.inference = node.work?.local;
+      occurrence.inference = node.work?.local || node.request?.node.work?.local;
     };
   };
   const endStage = (occurrence: Occurrence, time: number): void => {
@@ -152,6 +155,9 @@ export function replay(recording: Recording, onSample: SampleListener): Replay {
     ledger.advance(reading.time - DISORDER_MILLIS, reading.time - 3000, reading.time);
   });
   actUntil(Infinity);
+  calls.expire(Infinity);
   ledger.advance(to + 5000, to + 5000);
+  const shares = unstaged.map((usage) => ({ usage, start: from, end: from }));
+  result.whole.usage &&= mergeShares([{ usage: result.whole.usage, start: from, end: wholeEnd }, ...shares]);
   return result;
 }

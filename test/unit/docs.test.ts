@@ -90,7 +90,7 @@ const BOUNDS = {
   'measured spans open for over 10 min': 'calls/nesting.ts MAX_OLD_CLAIMS',
   'span starts and ends in one turn of the event loop': 'engine/engine.ts MAX_BACKLOG',
   'spans looked at again after one poll': 'calls/calls.ts MAX_YOUNG',
-  'open model calls watched for a late address': 'calls/calls.ts MAX_UNPLACED',
+  'open model calls watched for a late address': 'calls/strays.ts MAX_WATCHED',
   'open roots of unsampled traces': 'otel/sdk/tracker.ts MAX_DROPPED_ROOTS',
   'backdating of a span': 'sensing/totals.ts HISTORY_MILLIS',
   'models in metrics': 'otel/metrics/inference-metrics.ts MAX_MODELS',
@@ -129,6 +129,7 @@ test('limits.md leaves out no exported maximum', () => {
 test('limits.md has the largest value of each bounded option', () => {
   const ofSize = {
     pollIntervalMillis: (size: number) => size,
+    awaitStreamsMillis: (size: number) => size,
     devices: (size: number) => Array(size).fill(0),
     servers: (size: number) => Array(size).fill({ model: 'a' }),
     metricAttributes: (size: number) => Array(size).fill('a'),

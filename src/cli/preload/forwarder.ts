@@ -1,12 +1,15 @@
+import { randomBytes } from 'node:crypto';
 import { constants, openSync } from 'node:fs';
-import { type Context, trace } from '@opentelemetry/api';
-import { essentialsOf, outputTokensOf } from '../../calls/conventions.ts';
+import { type Context, context, trace } from '@opentelemetry/api';
+import { essentialsOf, outputTokensOf, readPost } from '../../calls/conventions.ts';
 import { portable } from '../../calls/own-host.ts';
 import type { Server } from '../../calls/router.ts';
-import { now } from '../../model/clock.ts';
+import type { SpanRecord } from '../../calls/span.ts';
+import { now, systemClock } from '../../model/clock.ts';
 import { PACKAGE_NAME } from '../../model/package-info.ts';
 import { readVariables } from '../../options/variables.ts';
 import type { RecordedSpan, SpanProcessorLike } from '../../otel/sdk/internals.ts';
+import { watchRequests } from '../../otel/sdk/request-watcher.ts';
 import { shared } from '../../otel/sdk/shared.ts';
 import { endOf, startOf } from '../../otel/sdk/span-times.ts';
 import { appendLine } from '../../recording/append-line.ts';
@@ -27,7 +30,7 @@ export class SpanForwarder implements SpanProcessorLike {
     this.#path = path;
   }
 
-  onStart(span: ScopedSpan, context: Context): void {
+  onStart(span: ScopedSpan, parent: Context): void {
     const time = startOf(span, now());
     this.#starts.set(span, time);
     this.#noteServers(time);
@@ -35,7 +38,7 @@ export class SpanForwarder implements SpanProcessorLike {
       type: 'span',
       time,
       id: span.spanContext().spanId,
-      parent: trace.getSpan(context)?.spanContext().spanId,
+      parent: trace.getSpan(parent)?.spanContext().spanId,
       name: span.name,
       kind: span.kind || undefined,
       marked: (span.instrumentationScope ?? span.instrumentationLibrary)?.name === PACKAGE_NAME || undefined,
@@ -54,6 +57,31 @@ export class SpanForwarder implements SpanProcessorLike {
       name: span.name,
       attributes: essentialsOf(span),
       tokens: outputTokensOf(span.attributes),
+    });
+  }
+
+  /** Notes the program's POSTs that may be to a model, whether or not it traces them. */
+  watchRequests(): void {
+    let count = 0;
+    // A worker has its own count, and so has each process.
+    const prefix = randomBytes(6).toString('hex');
+    watchRequests<{ id: string; record: SpanRecord }>(systemClock, {
+      start: (record, time) => {
+        const parent = trace.getSpan(context.active())?.spanContext().spanId;
+        const { route } = readPost(record.attributes);
+        if (route === 'never' || (route === 'unknown' && !parent)) return undefined;
+        const id = `${prefix}-${count++}`;
+        this.#noteServers(time);
+        const { name, kind, wire } = record;
+        this.#write({ type: 'span', time, id, parent, name, kind, attributes: essentialsOf(record), wire });
+        return { id, record };
+      },
+      update() {},
+      end: ({ id, record }, time) => {
+        const wire = { ...record.wire, silent: undefined };
+        this.#write({ type: 'span_end', time, id, name: record.name, attributes: essentialsOf(record), wire });
+      },
+      onError() {},
     });
   }
 

@@ -21,5 +21,6 @@ if (folder) {
     processors.push(forwarder);
   };
   onGlobalProviders('profile', attach);
+  forwarder.watchRequests();
   await standInForSdk(forwarder);
 }

@@ -1,3 +1,4 @@
+import { channel } from 'node:diagnostics_channel';
 import { SpanKind, trace } from '@opentelemetry/api';
 
 /** Runs `answer` inside the span that an HTTP instrumentation makes for a request. */
@@ -12,4 +13,29 @@ export function request<T>(method: string, url: string, answer: () => Promise<T>
   };
   const span = trace.getTracer('http').startSpan(method, { kind: SpanKind.CLIENT, attributes });
   return answer().finally(() => span.end());
+}
+
+/** Says on undici's channels what a `fetch` does, step by step. `bytes` is the size of the request's body. */
+export function startFetch(url: string, bytes = 100) {
+  const { origin, pathname, search } = new URL(url);
+  const request = { method: 'POST', origin, path: pathname + search, contentLength: bytes, onData: (more) => more };
+  const publish = (name: string, more = {}) => channel(`undici:request:${name}`).publish({ request, ...more });
+  publish('create');
+  return {
+    headers: (statusCode = 200) => publish('headers', { response: { statusCode } }),
+    /** `false`: the application's buffer is full. */
+    chunk: (wantsMore = true) => void request.onData(wantsMore),
+    end: () => publish('trailers'),
+    cancel: () => publish('error'),
+  };
+}
+
+/** A whole `fetch`, with no span, whose answer comes when `answer` is over. */
+export async function fetched<T>(url: string, answer: () => Promise<T>, status = 200) {
+  const call = startFetch(url);
+  const result = await answer();
+  call.headers(status);
+  call.chunk();
+  call.end();
+  return result;
 }

@@ -1,0 +1,248 @@
+// Some frameworks never make their model span active, so its request is made in the context of an ancestor, or in none.
+import { isAt } from '../model/address.ts';
+import { addressOf, httpStatusOf, modelOf, providerOf, runsInProcess } from './conventions.ts';
+import type { Deadlines } from './deadlines.ts';
+import { STALE_AFTER_MILLIS } from './nesting.ts';
+import { hasErrorStatus } from './span.ts';
+import { type Doubt, type Request, SLACK_MILLIS, type SpanNode, type Work } from './span-node.ts';
+
+/** A framework sends within this long of its span's start, and ends the span within this long of the answer. */
+const GRACE_MILLIS = 250;
+/** A span that must have a request may end this long after it, since its reader may be slow. */
+const SLOW_READER_MILLIS = 1400;
+/** One request is the nearest to a span's end only if the next is this many times as far, and this much more. */
+const CLEARLY = { times: 4, millis: 30 };
+/** Of the spans in no doubt, only the newest are thought of when a request starts. */
+const MAX_WATCHED = 100;
+const MAX_HABITS = 200;
+
+export interface StraysListener {
+  /** Its doubt has changed. */
+  review(node: SpanNode): void;
+  /** With no request, the span is known to have made one of several. */
+  onOwner(span: SpanNode, request: Request | undefined): void;
+  /** The span may own it as well as another may. */
+  onTie(span: SpanNode, request: Request): void;
+  onDecided(request: Request): void;
+}
+
+const keyOf = ({ span }: SpanNode): string => `${span.name}/${providerOf(span.attributes)}`;
+
+/** Finds the owner of such a request: the model span that encloses it and ends with it. */
+export class Strays {
+  readonly #deadlines: Deadlines;
+  readonly #listener: StraysListener;
+  /** Open model spans that have no request. */
+  readonly #watched = new Set<SpanNode>();
+  readonly #doubted = new Set<SpanNode>();
+  /** By context: the requests that are open or undecided, with what cancels the wait for their owner. */
+  readonly #requests = new Map<SpanNode | undefined, Map<Request, (() => void) | undefined>>();
+  /** Whether the last span of its kind turned out to be a call to somewhere else. */
+  readonly #habits = new Map<string, boolean>();
+  #sweptAt = -Infinity;
+
+  constructor(deadlines: Deadlines, listener: StraysListener) {
+    this.#deadlines = deadlines;
+    this.#listener = listener;
+  }
+
+  /** The model spans whose server may yet be named. */
+  get unplaced(): SpanNode[] {
+    return [...this.#watched].filter(({ work, reach }) => !work?.addressed && !reach);
+  }
+
+  /** @param late it was no model span at its start. */
+  watch(node: SpanNode, work: Work, late: boolean): void {
+    if (this.#watched.add(node).size > MAX_WATCHED) this.#watched.delete(this.#watched.values().next().value ?? node);
+    if (!late && this.#habits.size === 0) return;
+    const habit = this.#habits.get(keyOf(node));
+    const hesitates = late && !addressOf(node.attributes) && !runsInProcess(providerOf(node.attributes));
+    if (habit ?? hesitates) this.#doubt(node, work, hesitates).until = habit ? Infinity : node.start + GRACE_MILLIS;
+  }
+
+  awaitsRequest(context: SpanNode | undefined): boolean {
+    for (const node of this.#near(context, this.#doubted)) if (!node.reach && isUnder(node, context)) return true;
+    return false;
+  }
+
+  /** Until it is known whose it is, no span that may own it dilutes it, or takes from others while it is hosted. */
+  add(request: Request): void {
+    const { context } = request;
+    if (context && !context.below?.size) return;
+    this.#requests.set(context, (this.#requests.get(context) ?? new Map()).set(request, undefined));
+    const models = new Set<string | undefined>();
+    for (const node of this.#near(context, this.#watched)) {
+      if (!node.work || !this.#mayOwn(node, request)) continue;
+      if (this.#habits.get(node.work.doubt?.key ?? keyOf(node)) === false) continue;
+      models.add(modelOf(node.attributes));
+      const wasActive = node.work.doubt?.active;
+      this.#doubt(node, node.work, false).suspected = true;
+      if (!wasActive) this.#listener.review(node);
+    }
+    if (models.size === 1) [request.likelyModel] = models;
+  }
+
+  /** Returns whether it may be a stray, in which case the listener is told when that is decided. */
+  requestEnded(request: Request, time: number): boolean {
+    const requests = this.#requests.get(request.context);
+    if (!requests?.has(request)) return false;
+    const [first, second] = this.#candidates(request, 2);
+    const { span } = request.witness;
+    const failed = hasErrorStatus(span) || httpStatusOf(span.attributes) >= 300;
+    if (first?.work?.doubt && !second && failed && (first.work.doubt.late || this.#mustOwn(first))) {
+      first.work.doubt.retrying = true;
+      this.#give(request, first);
+    } else if (first) {
+      request.undecided = true;
+      const slow = first.work?.doubt?.late || this.#mustOwn(first);
+      const until = time + (slow ? SLOW_READER_MILLIS : GRACE_MILLIS + SLACK_MILLIS);
+      requests.set(
+        request,
+        this.#deadlines.add(until, () => this.#giveUp(request)),
+      );
+    } else this.#decide(request);
+    return true;
+  }
+
+  /** Whether a span that ends now should first wait for a request that may be about to. */
+  endsEarly(node: SpanNode, time: number): boolean {
+    if (this.#requests.size === 0) return false;
+    const ends = [...this.#fitting(node)].map((request) => request.node.end);
+    return ends.includes(undefined) && !ends.some((end) => end !== undefined && time - end < SLACK_MILLIS);
+  }
+
+  /** Call before the span's last review. */
+  spanEnded(node: SpanNode, work: Work, time: number): void {
+    const fitting = this.#requests.size > 0 ? [...this.#fitting(node)] : [];
+    this.#watched.delete(node);
+    if (fitting.length === 0 && !work.doubt) return;
+    this.#doubted.delete(node);
+    const mustOwn = this.#mustOwn(node);
+    const inContext = node.reach && !work.doubt?.retrying;
+    const gapOf = ({ node: { end = Infinity } }: Request): number => time - end;
+    const near = fitting
+      .filter((each) => gapOf(each) >= -SLACK_MILLIS && gapOf(each) <= (mustOwn ? SLOW_READER_MILLIS : GRACE_MILLIS))
+      .sort((a, b) => Math.abs(gapOf(a)) - Math.abs(gapOf(b)));
+    const known = near.filter(({ post }) => post.route !== 'unknown');
+    const likely = known.length > 0 || !mustOwn ? known : near;
+    const limit = likely[0] ? CLEARLY.times * Math.abs(gapOf(likely[0])) + CLEARLY.millis : 0;
+    const tied = likely.filter((each) => Math.abs(gapOf(each)) <= limit);
+    if (tied.length === 1 && tied[0] && !tied[0].common) this.#give(tied[0], node);
+    else if (tied.length > 0 || (mustOwn && work.doubt?.missed)) {
+      for (const request of tied) this.#listener.onTie(node, request);
+      this.#listener.onOwner(node, undefined);
+    }
+    if (!inContext) this.#learn(work.doubt?.key ?? keyOf(node), node.reach !== undefined || !work.local);
+    for (const request of fitting) {
+      if (request.undecided && this.#candidates(request, 1).length === 0) this.#decide(request);
+    }
+  }
+
+  /** Ends the doubts that have had their time. */
+  review(time: number): void {
+    if (time - this.#sweptAt > STALE_AFTER_MILLIS / 10) this.#forgetLeaked(time);
+    for (const node of this.#doubted) {
+      const doubt = node.work?.doubt;
+      if (node.reach && !doubt?.retrying) this.#doubted.delete(node);
+      if (!doubt || node.reach || node.end !== undefined) continue;
+      const leaked = node.work?.claim?.closed;
+      if (!leaked && (time < doubt.until || !this.#fitting(node).next().done)) continue;
+      doubt.active = false;
+      this.#doubted.delete(node);
+      this.#listener.review(node);
+    }
+  }
+
+  #forgetLeaked(time: number): void {
+    this.#sweptAt = time;
+    for (const requests of this.#requests.values()) {
+      for (const request of requests.keys()) {
+        if (!request.undecided && time - request.node.start > STALE_AFTER_MILLIS) this.#decide(request);
+      }
+    }
+  }
+
+  #doubt(node: SpanNode, work: Work, late: boolean): Doubt {
+    work.doubt ??= { key: keyOf(node), until: -Infinity, late, active: true };
+    work.doubt.active = true;
+    this.#doubted.add(node);
+    return work.doubt;
+  }
+
+  #learn(key: string, elsewhere: boolean): void {
+    if (this.#habits.size >= MAX_HABITS) this.#habits.clear();
+    this.#habits.set(key, elsewhere);
+  }
+
+  /** Its model cannot be in this process. */
+  #mustOwn({ work, attributes }: SpanNode): boolean {
+    const provider = providerOf(attributes);
+    if (work?.doubt && this.#habits.get(work.doubt.key)) return true;
+    return provider !== undefined && !/llama[._-]?cpp/i.test(provider) && !runsInProcess(provider);
+  }
+
+  /** The smaller of two sets that both hold what is sought. */
+  #near(context: SpanNode | undefined, all: Set<SpanNode>): Iterable<SpanNode> {
+    if (!context) return all;
+    return (context.below?.size ?? 0) < all.size ? [...(context.below ?? [])].filter((node) => all.has(node)) : all;
+  }
+
+  #candidates(request: Request, most: number): SpanNode[] {
+    const found = new Set<SpanNode>();
+    for (const all of [this.#doubted, this.#watched]) {
+      for (const node of this.#near(request.context, all)) {
+        if (this.#mayOwn(node, request) && found.add(node).size === most) return [...found];
+      }
+    }
+    return [...found];
+  }
+
+  *#fitting(node: SpanNode): Generator<Request> {
+    let context: SpanNode | undefined = node;
+    while (context) {
+      context = context.parent;
+      for (const request of this.#requests.get(context)?.keys() ?? []) if (this.#mayOwn(node, request)) yield request;
+    }
+  }
+
+  #mayOwn(node: SpanNode, request: Request): boolean {
+    const { work, reach, attributes } = node;
+    const { address, route } = request.post;
+    if (work?.kind !== 'model' || (reach && !work.doubt?.retrying)) return false;
+    // An SDK gives a backdated start in whole milliseconds.
+    if (node.start > request.node.start + 1 || !isUnder(node, request.context)) return false;
+    const named = addressOf(attributes);
+    if (named) return isAt(address, named);
+    return route === 'unknown' ? work.doubt !== undefined : !runsInProcess(providerOf(attributes));
+  }
+
+  #give(request: Request, owner: SpanNode): void {
+    request.owner = owner;
+    this.#listener.onOwner(owner, request);
+    this.#decide(request);
+  }
+
+  #giveUp(request: Request): void {
+    const candidates = request.post.route === 'unknown' ? [] : this.#candidates(request, MAX_WATCHED);
+    for (const node of candidates) {
+      const doubt = node.work?.doubt;
+      if (doubt && (doubt.late || this.#mustOwn(node))) Object.assign(doubt, { missed: true, until: Infinity });
+    }
+    this.#decide(request);
+  }
+
+  #decide(request: Request): void {
+    const requests = this.#requests.get(request.context);
+    requests?.get(request)?.();
+    requests?.delete(request);
+    if (requests?.size === 0) this.#requests.delete(request.context);
+    request.undecided = false;
+    this.#listener.onDecided(request);
+  }
+}
+
+function isUnder(node: SpanNode, context: SpanNode | undefined): boolean {
+  let above = node.parent;
+  while (above && above !== context) above = above.parent;
+  return above === context;
+}

@@ -1,0 +1,145 @@
+import { context, trace } from '@opentelemetry/api';
+import { withGpuSpan } from '../../src/index.ts';
+import { fetched, startFetch } from '../support/virtual/requests.ts';
+import { expect, sleep, startApp, test, work } from '../support/virtual.ts';
+
+const LOCAL = 'http://localhost:8000/v1/chat/completions';
+const HOSTED = 'https://api.example.com/v1/chat/completions';
+
+const own = (app, name) => app.span(name).gpu['gpu.energy.joules'];
+const total = (app, name) => app.span(name).gpu['gpu.energy.subtree_joules'];
+const under = (span) => trace.setSpan(context.active(), span);
+
+/** A model span that is never active and gets its attributes after its start. */
+async function call(
+  tracer,
+  name,
+  send,
+  { parent = context.active(), before = 20, after = 1, provider = 'ollama' } = {},
+) {
+  const span = tracer.startSpan(name, {}, parent);
+  span.setAttributes({
+    'gen_ai.operation.name': 'chat',
+    'gen_ai.provider.name': provider,
+    'gen_ai.request.model': 'm',
+  });
+  await sleep(before);
+  await send();
+  await sleep(after);
+  span.setAttribute('gen_ai.usage.output_tokens', 10).end();
+}
+
+test.for([
+  { before: 1, after: 0 },
+  { before: 200, after: 100 },
+  { before: 3000, after: 1000 },
+])('a model span owns the request that it encloses and ends with: %j', async (times) => {
+  const app = await startApp();
+  const chain = app.tracer.startSpan('chain');
+  await call(app.tracer, 'chat', () => fetched(LOCAL, () => work(1000, 400)), { ...times, parent: under(chain) });
+  chain.end();
+  await app.shutdown();
+  expect(own(app, 'chat')).toBeWithin(0.02, 400);
+  expect(app.span('chain').gpu).toEqual({ 'gpu.energy.subtree_joules': own(app, 'chat') });
+  expect(app.metric('gpu.inference.energy', { 'gen_ai.request.model': 'm' }).count).toBe(1);
+  expect(app.metric('gpu.inference.energy').count).toBe(1);
+});
+
+test('also one that ends a moment after it', async () => {
+  const app = await startApp();
+  const chain = app.tracer.startSpan('chain');
+  const send = async () => {
+    const stream = startFetch(LOCAL);
+    await work(1000, 400);
+    setTimeout(stream.cancel, 3);
+  };
+  await call(app.tracer, 'chat', send, { after: 0, parent: under(chain) });
+  chain.end();
+  await app.shutdown();
+  expect(own(app, 'chat')).toBeWithin(0.02, 400);
+  expect(app.span('chain').gpu).toEqual({ 'gpu.energy.subtree_joules': own(app, 'chat') });
+});
+
+test.for([HOSTED, 'https://api.example.com/models/m:generate'])(
+  'a call to %s takes nothing from local work',
+  async (url) => {
+    const app = await startApp();
+    await Promise.all([
+      call(app.tracer, 'hosted', () => fetched(url, () => sleep(800)), { before: 200 }),
+      withGpuSpan('beside', () => work(1000, 400)),
+    ]);
+    await app.shutdown();
+    expect(app.span('hosted').gpu).toEqual({});
+    expect(own(app, 'beside')).toBeWithin(0.02, 400);
+  },
+);
+
+test('a retry belongs to the same call', async () => {
+  const app = await startApp();
+  await call(app.tracer, 'chat', async () => {
+    await fetched(LOCAL, () => sleep(10), 503);
+    await sleep(2000);
+    await fetched(LOCAL, () => work(1000, 400));
+  });
+  await app.shutdown();
+  expect(own(app, 'chat')).toBeWithin(0.02, 400);
+  expect(app.metric('gpu.inference.energy').count).toBe(1);
+});
+
+test('calls that end apart each get their own figures', async () => {
+  const app = await startApp();
+  const lengths = Array.from({ length: 20 }, (_, index) => 500 + 100 * index);
+  await Promise.all([
+    ...lengths.map((millis, index) =>
+      call(app.tracer, `chat ${index}`, () => fetched(index % 2 ? LOCAL : HOSTED, () => sleep(millis))),
+    ),
+    sleep(20).then(() => work(2400, 400)),
+  ]);
+  await app.shutdown();
+  let expected = 0;
+  for (const index of lengths.keys()) {
+    if (index % 2) expected += ((index === 1 ? 600 : 200) * 0.4) / (10 - (index - 1) / 2);
+    if (index % 2) expect(own(app, `chat ${index}`)).toBeWithin(0.03, expected);
+    else expect(app.span(`chat ${index}`).gpu).toEqual({});
+  }
+  expect(app.metric('gpu.inference.energy').count).toBe(10);
+});
+
+test('calls that end together go to their common ancestor', async () => {
+  const app = await startApp();
+  const chain = app.tracer.startSpan('chain');
+  const send = (url) => call(app.tracer, url, () => fetched(url, () => sleep(1000)), { parent: under(chain) });
+  await Promise.all([send(LOCAL), send(HOSTED), sleep(20).then(() => work(1000, 400))]);
+  chain.end();
+  await app.shutdown();
+  expect([app.span(LOCAL).gpu, app.span(HOSTED).gpu]).toEqual([{}, {}]);
+  expect(total(app, 'chain')).toBeWithin(0.02, 400);
+  expect(app.metric('gpu.inference.energy').count).toBe(1);
+});
+
+test.for([
+  ['names its runtime', { 'gen_ai.provider.name': 'onnx' }],
+  ['is called by gRPC', { 'server.address': 'localhost', 'server.port': 8001 }],
+])('a model that %s shares equally with a request beside it', async ([, more]) => {
+  const app = await startApp();
+  const span = app.tracer.startSpan('chat', { attributes: { 'gen_ai.operation.name': 'chat', ...more } });
+  await fetched(LOCAL, () => work(2000, 400));
+  span.end();
+  await app.shutdown();
+  expect(own(app, 'chat')).toBeWithin(0.02, 400);
+  expect(app.metric('gpu.inference.energy').count).toBe(2);
+});
+
+test('a model span that stood back for a request of another says so, and does not again', async () => {
+  const app = await startApp();
+  const shares = [];
+  for (const round of [0, 1]) {
+    const span = app.tracer.startSpan('chat', { attributes: { 'gen_ai.operation.name': 'chat', round } });
+    await Promise.all([fetched(LOCAL, () => sleep(1000)), work(2000, 400)]);
+    span.end();
+    await sleep(1000);
+    shares.push(span.attributes);
+  }
+  expect(shares[0]['gpu.measurement.quality']).toBe('partial');
+  expect(shares[1]['gpu.energy.joules']).toBeWithin(0.02, 600);
+});
