@@ -89,6 +89,11 @@ function overview() {
     `max by (host_name, hw_name, hw_id${by && `, ${by}`}) (${series} ${readable})`,
     `{{host_name}} {{hw_name}} ${legend}`.trim(),
   ];
+  const byProcess = (title: string, unit: string, series: string) =>
+    graph(title, unit, [
+      `topk(10, max by (host_name, hw_id, process_pid, process_executable_name) (${series}))`,
+      '{{process_executable_name}} {{process_pid}} {{host_name}}',
+    ]).noValue('None, or otel-gpu serve is not running');
   const cpu = (filter: string) => `sum(${rate(`system_cpu_time_seconds_total${filter}`)})`;
   const cards = new table.PanelBuilder()
     .title('GPUs')
@@ -147,6 +152,13 @@ function overview() {
         card(`${rate(of('gpu_throttle_time_seconds_total'))} > 0`, '{{gpu_throttle_reason}}', 'gpu_throttle_reason'),
       ).noValue('Not throttled'),
     )
+    .withPanel(
+      byProcess('Power by process', 'watt', rate(of('gpu_process_energy_joules_total'))).description(
+        "An allocation: the card's power above idle, split by the processes' utilisation.",
+      ),
+    )
+    .withPanel(byProcess('Activity by process', 'percentunit', of('gpu_process_utilization_ratio')))
+    .withPanel(byProcess('Memory by process', 'bytes', of('gpu_process_memory_usage_bytes')))
     .withPanel(graph('SM clock', 'hertz', card(of('gpu_clock_frequency_hertz', 'gpu_clock_domain="sm"'))))
     .withPanel(
       graph("CPU of the Collector's host", 'percentunit', [`1 - ${cpu('{state="idle"}')} / ${cpu('')}`, 'busy']),

@@ -1,4 +1,5 @@
-# One otel-gpu serve on each GPU node. Set the image and the Collector's address. The namespace must allow hostPath.
+# One otel-gpu serve on each GPU node. Set the image and the Collector's address. The namespace must allow hostPath
+# and hostPID.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -20,6 +21,8 @@ spec:
         nvidia.com/gpu.deploy.client: "true"
       tolerations:
         - { key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }
+      # For the names, containers and pods of the processes on a GPU. Without it they have only pids.
+      hostPID: true
       automountServiceAccountToken: false
       securityContext:
         # The kubelet makes the socket's folder for root. Applications get in through the group.

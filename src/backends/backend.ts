@@ -1,6 +1,7 @@
 // What the rest of the package knows of a vendor's sensors. A new backend implements `Backend`, and is listed in
 // open.ts; its vendor is listed below and, if its runtime can hide cards from a process, its rule in visibility.ts.
 import type { Problem } from '../model/problems.ts';
+import type { Occupants } from '../model/processes.ts';
 import type { DeviceInfo } from '../model/reading.ts';
 import type { Sensors } from '../model/sensors.ts';
 
@@ -22,6 +23,8 @@ export function backendOptionsOf({ libraryPath, vendors, sysfsPath }: BackendOpt
 export interface Unit {
   device: DeviceInfo;
   sensors: Sensors;
+  /** Slow, and asked about once a second while a command shows them. */
+  processes?: { list(): Occupants };
 }
 
 /** One physical card, opened. */

@@ -1,10 +1,12 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { devices } from '../options/parsers.ts';
+import { VENDORS, type Vendors } from '../backends/backend.ts';
+import { devices, list, oneOf } from '../options/parsers.ts';
 import type { DeviceSelector } from '../poller/protocol/messages.ts';
 
 /** The flags of every command that reads GPUs. */
 export interface GpuFlags {
   devices?: DeviceSelector[];
+  vendors?: Vendors;
   simulate?: boolean;
   library?: string;
 }
@@ -38,6 +40,17 @@ export function devicesOption(): Option {
       return devices(text.trim().split(/[\s,]+/), '--devices');
     } catch {
       throw new InvalidArgumentError('Give indices, UUIDs or PCI addresses, separated by commas.');
+    }
+  });
+}
+
+export function vendorsOption(): Option {
+  const description = `whose GPUs to read, of ${VENDORS.join(',')} (default: NVIDIA's, else the other discrete cards)`;
+  return new Option('--vendors <list>', description).argParser((text) => {
+    try {
+      return list(oneOf(VENDORS), 'vendors', 16)(text.trim().split(/[\s,]+/), '--vendors');
+    } catch {
+      throw new InvalidArgumentError(`Give any of ${VENDORS.join(', ')}, separated by commas.`);
     }
   });
 }

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { PACKAGE_VERSION } from '../model/package-info.ts';
-import { devicesOption, libraryOption, simulateOption } from './arguments.ts';
+import { devicesOption, libraryOption, simulateOption, vendorsOption } from './arguments.ts';
 
 export const program = new Command('otel-gpu')
   .description('What a run, a stage or a host costs the GPU.')
@@ -23,5 +23,9 @@ export function command(name: string, description: string, example: string): Com
 }
 
 export function withGpus(target: Command): Command {
-  return target.addOption(devicesOption()).addOption(simulateOption()).addOption(libraryOption());
+  return target
+    .addOption(devicesOption())
+    .addOption(vendorsOption())
+    .addOption(simulateOption())
+    .addOption(libraryOption());
 }

@@ -12,7 +12,7 @@ import type { GpuFlags } from './arguments.ts';
 import { examine } from './doctor/findings.ts';
 import { type Diagnosis, diagnosisText } from './doctor/text.ts';
 import { causeOf, Failure, say } from './failure.ts';
-import { createEngine } from './gpus.ts';
+import { createHostEngine } from './gpus.ts';
 import { headerFor } from './recording.ts';
 
 interface DoctorFlags extends GpuFlags {
@@ -42,7 +42,7 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
   } catch (error) {
     problems.push(problemOf(error, 'not_shared'));
   }
-  const { engine, settings } = createEngine(flags, (found) => problems.push(found), poller);
+  const { engine, processes, settings } = createHostEngine(flags, (found) => problems.push(found), poller);
   const header = headerFor(settings, { command: ['otel-gpu', 'doctor'], parameters: {} });
   const recorder = flags.record === undefined ? undefined : openRecorder(flags.record, header);
   const readings: Reading[] = [];
@@ -75,6 +75,7 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
       examine(
         device,
         readings.filter(({ uuid }) => uuid === device.uuid),
+        processes.of(device.uuid),
       ),
     ),
     problems,

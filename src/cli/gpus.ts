@@ -1,5 +1,7 @@
-import { Engine } from '../engine/engine.ts';
+import { Engine, type EngineListener } from '../engine/engine.ts';
+import { Processes } from '../engine/processes.ts';
 import { realSurroundings } from '../engine/sources.ts';
+import { now } from '../model/clock.ts';
 import type { Problem } from '../model/problems.ts';
 import { path } from '../options/parsers.ts';
 import { DEFAULTS } from '../options/settings.ts';
@@ -13,7 +15,8 @@ import { say } from './failure.ts';
 const FOR_COMMANDS = {
   'set libraryPath': 'give --library',
   'try simulate': 'try --simulate',
-  'the devices option': '--devices',
+  'the devices, vendors and': 'the --devices, --vendors and',
+  'if vendors or devices asks': 'if --vendors or --devices asks',
   "energySource: 'average_power'": 'OTEL_INSTRUMENTATION_GPU_ENERGY_SOURCE=average_power',
   energySource: 'OTEL_INSTRUMENTATION_GPU_ENERGY_SOURCE',
   socketPath: 'OTEL_INSTRUMENTATION_GPU_SOCKET_PATH',
@@ -32,6 +35,7 @@ export function readSettings(flags: GpuFlags): { settings: Settings; warnings: P
   const settings: Settings = {
     ...given,
     devices: flags.devices ?? given.devices,
+    vendors: flags.vendors ?? given.vendors,
     simulate: flags.simulate ?? given.simulate,
     libraryPath: flags.library === undefined ? given.libraryPath : path(flags.library, '--library'),
   };
@@ -42,11 +46,13 @@ export function createEngine(
   flags: GpuFlags,
   onProblem: (problem: Problem) => void,
   poller?: PollerChoice,
+  onProcesses?: EngineListener['onProcesses'],
 ): { engine: Engine; settings: Settings } {
   const { settings, warnings } = readSettings(flags);
   const engine = new Engine(
     { ...settings, serverDevices: [] },
     {
+      onProcesses,
       onProblem(problem) {
         // This one explains a silence, so it cannot wait for the command's report.
         if (problem.code === 'driver_slow') say(problem.message);
@@ -57,4 +63,15 @@ export function createEngine(
   );
   for (const warning of warnings) engine.warn(warning);
   return { engine, settings };
+}
+
+/** As `createEngine`, for a command that also shows who is on the GPUs. */
+export function createHostEngine(
+  flags: GpuFlags,
+  onProblem: (problem: Problem) => void,
+  poller?: PollerChoice,
+): { engine: Engine; settings: Settings; processes: Processes } {
+  const { engine, settings } = createEngine(flags, onProblem, poller, (lists) => processes.add(lists));
+  const processes = new Processes(engine, now);
+  return { engine, settings, processes };
 }

@@ -67,6 +67,11 @@ withGpus(
   .addOption(modeOption())
   .action(async (options) => (await import('./serve.ts')).serve(options));
 
+withGpus(command('top', "watch this host's GPUs, and the processes on them", 'top --once'))
+  .option('--once', 'print one frame, as is done into a pipe')
+  .option('--socket <path>', 'join the poller of an `otel-gpu serve --socket`')
+  .action(async (options) => (await import('./top.ts')).top(options));
+
 withGpus(
   command(
     'relay',

@@ -9,9 +9,9 @@ import { socketIdentity } from '../poller/protocol/socket-file.ts';
 import { answers } from '../poller/server/listen.ts';
 import type { GpuFlags } from './arguments.ts';
 import { causeOf, Failure, say } from './failure.ts';
-import { createEngine } from './gpus.ts';
+import { createHostEngine } from './gpus.ts';
+import { LiveFeed } from './live-feed.ts';
 import { startExports } from './serve/exports.ts';
-import { LiveFeed } from './serve/live-feed.ts';
 import { routes } from './serve/routes.ts';
 import { playScriptedLoad } from './serve/scripted-load.ts';
 
@@ -40,12 +40,12 @@ export async function serve(flags: ServeFlags): Promise<void> {
   // Node.js takes an empty host, as from an unset variable, for every address.
   if (flags.host.trim() === '') throw new Failure('--host is empty; give an address, such as 127.0.0.1');
   const poller = flags.socket === undefined ? undefined : await hostPoller(flags.socket, flags.socketMode);
-  const { engine, settings } = createEngine(flags, ({ message }) => say(message), poller);
+  const { engine, processes, settings } = createHostEngine(flags, ({ message }) => say(message), poller);
   if (poller && settings.simulate)
     throw new Failure('a simulated GPU is never shared: drop --socket, and set simulate in the application');
 
-  const metrics = startExports(engine, settings);
-  const server = createServer(routes(engine, metrics.prometheus, new LiveFeed(engine, settings)));
+  const metrics = startExports(engine, processes, settings);
+  const server = createServer(routes(engine, metrics.prometheus, new LiveFeed(engine, processes, settings)));
   await once(server.listen(flags.port, flags.host), 'listening').catch((error) => {
     throw new Failure(`cannot listen on ${flags.host}:${flags.port}: ${causeOf(error)}`);
   });

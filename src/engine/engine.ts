@@ -4,6 +4,7 @@ import { type Claim, type Ending, Ledger, type UsageReceiver } from '../ledger/l
 import type { Stretch, Terms } from '../ledger/terms.ts';
 import type { Clock } from '../model/clock.ts';
 import { messageOf, type Problem, problem } from '../model/problems.ts';
+import type { ProcessList } from '../model/processes.ts';
 import { RUNNING } from '../model/ranks.ts';
 import { type DeviceInfo, ENERGY_SOURCES, type EnergySource, type Pace, type Reading } from '../model/reading.ts';
 import type { Source, SourceListener } from '../poller/client/source.ts';
@@ -15,6 +16,7 @@ import {
   type Inventory,
   type Tick,
 } from '../poller/protocol/messages.ts';
+import { openWindow, type Window, windowOf } from '../sensing/window.ts';
 import { Demand } from './demand.ts';
 import { type GpuView, viewOf } from './gpu-view.ts';
 import { type GpuStatus, Health } from './health.ts';
@@ -44,6 +46,8 @@ export interface EngineListener {
   beforeAdvance?(time: number): void;
   /** The same, before all that is older than `time` is settled without the usual wait. */
   beforeGivingUp?(time: number): void;
+  /** Giving this has the poller make the slow calls that list them. */
+  onProcesses?(lists: ProcessList[]): void;
 }
 
 export type ReadingListener = (reading: Reading, device: DeviceInfo) => void;
@@ -127,11 +131,13 @@ export class Engine {
       serverDevices,
       pollIntervalMillis,
       sources,
+      processes: listener.onProcesses && true,
       settlesLate: this.#settleMillis > 0 || undefined,
     };
     const events: SourceListener = {
       onInventory: (inventory) => this.#onInventory(inventory),
       onTick: (tick) => this.#onTick(tick),
+      onProcesses: listener.onProcesses,
       onDown: (cause) => this.#onDown(cause),
       onWarning: (warning) => this.#health.warn(warning),
     };
@@ -162,6 +168,12 @@ export class Engine {
   gpus(): GpuView[] {
     const present = [...this.#ledger.accounts].filter(([uuid]) => this.#health.devices.has(uuid));
     return present.map(([uuid, account]) => viewOf(account, this.#health.isReadable(uuid)));
+  }
+
+  /** What a GPU did between two moments, once its readings cover them. */
+  window(uuid: string, from: number, to: number): Window | undefined {
+    const integrals = this.#ledger.accounts.get(uuid)?.integrals;
+    return integrals && integrals.time >= to ? windowOf(integrals, openWindow(integrals, from), to) : undefined;
   }
 
   warn(warning: Problem): void {

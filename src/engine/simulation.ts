@@ -2,7 +2,9 @@ import { SIMULATED_DEVICE, SimulatedCard } from '../backends/simulated/card.ts';
 import { Load } from '../backends/simulated/load.ts';
 import type { Terms } from '../ledger/terms.ts';
 import type { Clock } from '../model/clock.ts';
+import { LIST_MILLIS } from '../model/processes.ts';
 import { TENTATIVE } from '../model/ranks.ts';
+import type { Reading } from '../model/reading.ts';
 import type { Source, SourceListener } from '../poller/client/source.ts';
 import type { Interest } from '../poller/protocol/messages.ts';
 import { nextPollTime, SensorReader } from '../sensing/sensor-reader.ts';
@@ -21,6 +23,7 @@ export class Simulation implements Source {
   readonly #clock: Clock;
   #pollAt: number;
   #polledAt = -Infinity;
+  #listedAt = -Infinity;
   #stopPolling: (() => void) | undefined;
 
   constructor(interest: Interest, listener: SourceListener, clock: Clock) {
@@ -66,6 +69,15 @@ export class Simulation implements Source {
       this.#pollAt = nextPollTime([this.#reader], time, pollIntervalMillis, Math.random);
       this.#load.forgetBefore(time - 3000);
       this.#listener.onTick({ time, readings: [reading] });
+      if (this.#interest.processes && time - this.#listedAt >= LIST_MILLIS) this.#list(reading);
     }
+  }
+
+  /** This process is the only one on the card. */
+  #list({ uuid, time, memoryUsedBytes: memoryBytes }: Reading): void {
+    const utilization = this.#load.share(time, LIST_MILLIS);
+    this.#listedAt = time;
+    const processes = [{ pid: process.pid, name: 'simulated-model', memoryBytes, utilization }];
+    this.#listener.onProcesses?.([{ uuid, time, processes }]);
   }
 }

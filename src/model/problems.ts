@@ -60,7 +60,7 @@ export const REMEDIES = {
     'They are in the metrics alone; if their spans are on another provider, give tracerProvider an array.',
   runtime_unsupported: 'Run the application on Node.js 20 or later.',
   power_includes_cpu: "Its energy figures include the CPU's work.",
-  pids_untrusted: "Run it in the host's pid namespace (--pid=host, or hostPID) to see names.",
+  pids_untrusted: 'Their figures still hold; a container needs --pid=host, or hostPID, for names.',
   callback_failed: 'The error was contained; mend the callback.',
   limit_reached: 'Look for spans that are never ended, or an exporter that is stuck.',
   too_many_labels: 'Further values are counted under _OTHER; use an attribute with fewer.',

@@ -1,3 +1,4 @@
+import type { ProcessShare } from '../ledger/process-shares.ts';
 import type { Problem } from '../model/problems.ts';
 import type { Device } from '../model/reading.ts';
 
@@ -13,6 +14,8 @@ export interface LiveSample {
   memoryUtilization?: number;
 }
 
+export type LiveProcess = Omit<ProcessShare, 'since' | 'startedAt' | 'joules'>;
+
 export interface LiveGpu extends Device {
   /** False while it cannot be read. */
   up: boolean;
@@ -24,6 +27,11 @@ export interface LiveGpu extends Device {
   memoryTotalBytes?: number;
   powerLimitWatts?: number;
   throttleReasons: string[];
+  /** It is asleep, or is being let fall asleep. */
+  dormant?: boolean;
+  /** The busiest first. Absent while nothing says who is on it. */
+  processes?: LiveProcess[];
+  omittedProcesses?: number;
   /** The time of its last reading, however old. */
   readAt?: number;
   /** Those after `since`, oldest first. */

@@ -52,7 +52,10 @@ test('dashboards and recipes show an app with no GPU beside Ollama', { timeout: 
 }) => {
   const lacking = ['Temperature', 'TemperatureV', 'FanSpeed', 'EnforcedPowerLimit', 'TotalEnergyConsumption'];
   const host = await hostWith({
-    cards: [{ ...HOPPER, throttleBits: THERMAL_BIT }, { unsupported: lacking.map((name) => `nvmlDeviceGet${name}`) }],
+    cards: [
+      { ...HOPPER, throttleBits: THERMAL_BIT, processes: [`${process.pid}:2048:60`] },
+      { unsupported: lacking.map((name) => `nvmlDeviceGet${name}`) },
+    ],
   });
   const ollama = await startOllama(host);
   const dcgm = await serveLoopback((_request, _body, reply) =>

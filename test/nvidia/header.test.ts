@@ -10,7 +10,8 @@ beforeEach(({ skip }) => skip(MISSING !== undefined, MISSING));
 function refuted(conditions: string[]) {
   const assertions = conditions.map((condition) => `_Static_assert(${condition}, ${JSON.stringify(condition)});`);
   const input = ['#include <stddef.h>', '#include <nvml.h>', ...assertions].join('\n');
-  const flags = ['-fsyntax-only', '-w', '-I', INCLUDE_DIR, '-x', 'c', '-'];
+  // The header declares a function's older versions only when asked to.
+  const flags = ['-DNVML_NO_UNVERSIONED_FUNC_DEFS', '-fsyntax-only', '-w', '-I', INCLUDE_DIR, '-x', 'c', '-'];
   const { status, stderr, error } = spawnSync(COMPILER, flags, { input, encoding: 'utf8' });
   if (error) throw error;
   return status === 0 ? '' : stderr || 'the compiler failed';

@@ -67,5 +67,5 @@ test('with only an integrated GPU, doctor says how to ask for it', async ({ host
   withCards(host, [APU]);
   const { code, stdout } = await cli(host, ['doctor']);
   expect(code).toBe(1);
-  expect(stdout).toMatch(/library_not_found: .* The integrated .* only if vendors or devices asks/);
+  expect(stdout).toMatch(/library_not_found: .* The integrated .* only if --vendors or --devices asks/);
 });

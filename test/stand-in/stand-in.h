@@ -31,7 +31,7 @@ enum {
   X(initHang) X(initMillis) X(spins) X(gpmReadMillis) X(gpmLagMillis) X(gpmStepMillis) X(slowReadMillis)          \
   X(utilizationWindowMillis) X(ringPeriodMillis) X(ringLagMillis) X(ringScale) X(ringReadMillis)                    \
   X(utilizationRingReadMillis) X(frozenWatts) X(frozenUtilization) X(recoveryAction) X(migGeneration)
-#define TEXT_SETTINGS(X) X(name) X(uuid) X(busId) X(gpm) X(unsupported) X(driverVersion) X(rings) X(ringClock)
+#define TEXT_SETTINGS(X) X(name) X(uuid) X(busId) X(gpm) X(unsupported) X(processes) X(driverVersion) X(rings) X(ringClock)
 
 typedef struct {
 #define X(key) double key;

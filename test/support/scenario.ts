@@ -37,6 +37,8 @@ export const DEFAULT_CARD = {
   slowReadMillis: 0,
   /** Functions that answer "not supported", by their C names. */
   unsupported: [] as string[],
+  /** Each is `PID:MIB:PERCENT`, with `:g` after one that only draws. */
+  processes: [] as string[],
   gpm: 'off' as 'off' | 'on' | 'zeros',
   /** NVML's memory utilisation, GPM's SM activity and GPM's DRAM activity, each while fully busy. */
   memoryUtilizationRatio: 0.6,

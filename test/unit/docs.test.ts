@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
+import { PROCESS_METRICS } from '../../src/cli/serve/process-metrics.ts';
 import { DEFAULTS, PARSERS, parseOptions } from '../../src/options/settings.ts';
 import { readVariables, VARIABLE_PREFIX, variableOf } from '../../src/options/variables.ts';
 import { InferenceMetrics } from '../../src/otel/metrics/inference-metrics.ts';
@@ -72,6 +73,12 @@ test('metrics.md has each metric, with its instrument and unit', () => {
   ).toEqual(inCode.sort());
 });
 
+test("hosts.md has each metric of a GPU's processes", () => {
+  expect(rows('hosts.md', 'metric').map((row) => row.slice(0, 3))).toEqual(
+    Object.entries(PROCESS_METRICS).map(([name, [instrument, unit]]) => [name, instrument, unit]),
+  );
+});
+
 const SCALES = { s: 1000, min: 60_000, MiB: 2 ** 20 };
 
 function amount(text: string) {
@@ -99,6 +106,7 @@ const BOUNDS = {
   "age of a gauge's reading": 'otel/metrics/observed-metrics.ts STALE_MILLIS',
   'warnings with one code': 'engine/health.ts MAX_WARNINGS_PER_CODE',
   'readings buffered for a blocked process': 'poller/server/clients.ts MAX_UNREAD_BYTES',
+  'processes listed for one GPU': 'poller/server/process-lists.ts MAX_PROCESSES',
   'processes on one poller': 'poller/server/clients.ts MAX_CLIENTS',
   'wait for an otlp export at exit or shutdown': 'otel/export/otlp-sender.ts LAST_EXPORT_MILLIS',
 };

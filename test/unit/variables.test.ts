@@ -42,7 +42,7 @@ test.for([
   ['POLL_INTERVAL_MILLIS', '50ms', "a number from 5 to 1000, not '50ms'"],
   ['PRICE_PER_KWH', '0,25', "not '0,25'"],
   ['PRICE_PER_KWH', '-1', '0 or more'],
-  ['DEVICES', 'all', 'an NVML index or a UUID'],
+  ['DEVICES', 'all', 'an index, a UUID'],
   ['SERVERS', "[{address: 'ollama'}]", 'not valid JSON'],
   ['SERVERS', '[{"adress": "ollama"}]', 'servers[0].adress is not an option'],
   ['OTLP', 'http://localhost:4318', 'true, false or { endpoint'],

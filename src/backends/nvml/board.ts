@@ -6,6 +6,7 @@ import { CONSTANTS as C, type FunctionName, STRUCTS } from './abi.ts';
 import { Caller } from './caller.ts';
 import { Gpm } from './gpm.ts';
 import { type Handle, type Library, readText } from './library.ts';
+import { NvmlProcesses } from './processes.ts';
 import { BoardSensors, instanceSensors, readMemory } from './sensors.ts';
 import { isDenied, problemOfStatus } from './status.ts';
 
@@ -24,7 +25,9 @@ export function openBoard(library: Library, index: number): Board {
 
   const unified = /\bGB10\b/.test(device.name) || (!device.migEnabled && !readMemory(caller));
   const gpm = device.migEnabled ? undefined : Gpm.open(caller);
-  const whole: Unit = { device, sensors: new BoardSensors(caller, gpm, unified) };
+  // A partitioned board's processes are its instances'.
+  const processes = device.migEnabled ? undefined : new NvmlProcesses(library.call, caller.handle, device);
+  const whole: Unit = { device, sensors: new BoardSensors(caller, gpm, unified), processes };
   let instances = listInstances(caller, device, []);
   caller.takeFailure();
 
@@ -73,7 +76,8 @@ function listInstances(board: Caller, device: DeviceInfo, known: readonly Instan
     const same = known.find((one) => one.handle === handle && isDeepStrictEqual(one.device, described));
     if (same) return same;
     const gpm = Gpm.open(board, described.mig.gpuInstanceId);
-    return { device: described, sensors: instanceSensors(caller, gpm), handle, gpm };
+    const processes = new NvmlProcesses(board.call, handle, described);
+    return { device: described, sensors: instanceSensors(caller, gpm), processes, handle, gpm };
   });
 }
 

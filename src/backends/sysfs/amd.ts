@@ -1,7 +1,7 @@
 import type { Sensors } from '../../model/sensors.ts';
 import { AMD } from '../backend.ts';
 import { labelled, type Place, type SysfsDriver } from './driver.ts';
-import { computeNodes } from './kfd.ts';
+import { computeMemory, computeNodes } from './kfd.ts';
 import { isSuspended } from './sleep.ts';
 
 /** MI100, MI200, and MI300 onwards. */
@@ -74,11 +74,13 @@ export const amd: SysfsDriver = {
   wakeMillis: 15_000,
   open(place, integrated) {
     const nodes = computeNodes(place.sys);
+    const gpuIds = nodes.flatMap(({ address, gpuId }) => (address === place.address && gpuId) || []);
     const uniqueId = place.device.text('unique_id')?.toLowerCase();
     return {
       sensors: sensorsOf(place, integrated),
       uniqueId: uniqueId && /^(?!0+$)[\da-f]{1,16}$/.test(uniqueId) ? uniqueId.padStart(16, '0') : undefined,
       powerIncludesCpu: integrated || place.pciId === MI300A,
+      computeMemory: () => computeMemory(place.sys, gpuIds),
       runtimeIndices:
         nodes.length > 0 ? nodes.flatMap(({ address }, index) => (address === place.address ? index : [])) : undefined,
     };

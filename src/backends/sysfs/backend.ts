@@ -3,11 +3,14 @@ import { release } from 'node:os';
 import { now as systemNow } from '../../model/clock.ts';
 import { type Problem, ProblemError, problem } from '../../model/problems.ts';
 import type { Backend, BackendOptions, Board } from '../backend.ts';
+import { whyPidsDiffer } from '../procfs.ts';
 import { amd } from './amd.ts';
 import type { Place, SysfsDriver } from './driver.ts';
+import { DrmFiles } from './drm-files.ts';
 import { Folder } from './files.ts';
 import { intel } from './intel.ts';
 import { nameOf } from './names.ts';
+import { DrmProcesses } from './processes.ts';
 import { Sleep } from './sleep.ts';
 
 const DRIVERS = new Map<string, SysfsDriver>([
@@ -40,11 +43,12 @@ function findCards(sys: Folder): { place: Place; driver: SysfsDriver }[] {
   });
 }
 
-export function openSysfs({ sysfsPath }: BackendOptions, calls: Int32Array, now = systemNow): Backend {
+export function openSysfs({ sysfsPath }: BackendOptions, calls: Int32Array, now = systemNow, proc = '/proc'): Backend {
   const sys = new Folder(sysfsPath ?? '/sys', calls);
   if (sysfsPath !== undefined && sys.list(/^class$/).length === 0) {
     throw new ProblemError(problem('no_devices', `sysfsPath is ${sysfsPath}, where no sysfs is mounted`));
   }
+  const files = new DrmFiles(new Folder(proc, calls), now);
   const owners = new Map<string, string>();
 
   function open(address: string, integrated: boolean, index: number): Board {
@@ -53,7 +57,12 @@ export function openSysfs({ sysfsPath }: BackendOptions, calls: Int32Array, now 
     const found = findCards(sys).find(({ place }) => place.address === address);
     if (!found) throw new ProblemError(lost());
     const { place, driver } = found;
-    const { sensors, uniqueId, powerIncludesCpu, runtimeIndices } = driver.open(place, integrated, now);
+    const { sensors, uniqueId, powerIncludesCpu, runtimeIndices, computeMemory } = driver.open(place, integrated, now);
+    const processes = new DrmProcesses(place, integrated, {
+      files,
+      now,
+      computeMemory: () => (whyPidsDiffer(proc) ? undefined : computeMemory?.()) ?? new Map(),
+    });
     // The virtual functions of one card have its id.
     if (uniqueId && !owners.has(uniqueId)) owners.set(uniqueId, address);
     const sleep = new Sleep(place, sensors, driver.wakeMillis, now);
@@ -71,7 +80,7 @@ export function openSysfs({ sysfsPath }: BackendOptions, calls: Int32Array, now 
       runtimeIndices,
     };
     return {
-      units: [{ device, sensors: sleep.sensors }],
+      units: [{ device, sensors: sleep.sensors, processes }],
       warnings: powerIncludesCpu
         ? [problem('power_includes_cpu', `${device.name} shares its power sensor with the CPU`)]
         : [],

@@ -30,6 +30,8 @@ export interface SysfsDriver {
     sensors: Sensors;
     uniqueId?: string;
     powerIncludesCpu?: boolean;
+    /** What each process holds, by its pid in the host's namespace. */
+    computeMemory?(): Map<number, number>;
   } & Pick<DeviceInfo, 'runtimeIndices'>;
 }
 

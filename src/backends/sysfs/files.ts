@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 
 /** A folder of the kernel's. Whatever is missing, denied or garbled in it reads as `undefined`. */
@@ -25,6 +25,10 @@ export class Folder {
 
   bytes(name: string): Buffer | undefined {
     return this.#attempt(() => readFileSync(join(this.path, name)));
+  }
+
+  link(name: string): string | undefined {
+    return this.#attempt(() => readlinkSync(join(this.path, name)));
   }
 
   text(name: string): string | undefined {

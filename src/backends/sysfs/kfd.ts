@@ -17,7 +17,7 @@ export function computeNodes(sys: Folder): { address: string; gpuId: string | un
 }
 
 /** The VRAM that each ROCm process holds on these nodes, by its pid in the host's namespace. */
-export function computeMemory(sys: Folder, gpuIds: readonly (string | undefined)[]): Map<number, number> {
+export function computeMemory(sys: Folder, gpuIds: readonly string[]): Map<number, number> {
   const processes = sys.in('class/kfd/kfd/proc');
   const held = new Map<number, number>();
   for (const pid of gpuIds.length > 0 ? processes.list(/^\d+$/) : []) {

@@ -1,4 +1,5 @@
 import { vendorOf } from '../../backends/backend.ts';
+import type { ProcessView } from '../../engine/processes.ts';
 import { quantile } from '../../model/numbers.ts';
 import type { CounterVerdict, Device, DeviceInfo, EnergySource, Reading, Timing } from '../../model/reading.ts';
 import { ENERGY_SOURCES, RESTING_MILLIS } from '../../model/reading.ts';
@@ -23,6 +24,8 @@ export interface GpuFinding extends Device {
   driverVersion?: string;
   /** It was asleep, and was not woken. */
   dormant?: boolean;
+  /** How many are on it, if the driver says, and why they would have no names. */
+  processes?: { count?: number; untrusted?: string };
   sensors: SensorFinding[];
   energySource?: EnergySource;
   /** `ratio` is the counter's energy over the power readings' while it was watched. */
@@ -99,7 +102,7 @@ function driverCpuOf(readings: readonly Reading[], used: readonly SensorName[]):
 }
 
 /** What one GPU's readings show of its sensors. */
-export function examine(device: DeviceInfo, readings: readonly Reading[]): GpuFinding {
+export function examine(device: DeviceInfo, readings: readonly Reading[], view?: ProcessView): GpuFinding {
   const { index, uuid, name, driverVersion } = device;
   const used = new Set<SensorName>();
   const sensors = ROWS.flatMap(({ name: title, key, sensor }): SensorFinding | [] => {
@@ -128,6 +131,10 @@ export function examine(device: DeviceInfo, readings: readonly Reading[]): GpuFi
     vendor: vendorOf(device),
     driverVersion,
     dormant: last?.dormant,
+    processes: view && {
+      count: view.processes && view.processes.length + (view.omitted ?? 0),
+      untrusted: view.untrusted,
+    },
     sensors,
     energySource,
     counter: last?.counterVerdict && { verdict: last.counterVerdict, ratio: counterRatio(readings) },

@@ -28,12 +28,18 @@ const VERDICTS_ALONE = {
   dropped: 'reads what cannot be true, and is not used',
 };
 
+function processesText({ count, untrusted }: NonNullable<GpuFinding['processes']>): string {
+  const listed = count === undefined ? 'does not list processes' : `lists ${count} process${count === 1 ? '' : 'es'}`;
+  return `  The driver ${listed}.${untrusted ? ` None can be named, because ${untrusted}.` : ''}`;
+}
+
 function gpuText({
   index,
   name,
   uuid,
   driverVersion,
   dormant,
+  processes,
   sensors,
   energySource,
   counter,
@@ -63,6 +69,7 @@ function gpuText({
     counter && `  The energy counter ${(powered ? VERDICTS : VERDICTS_ALONE)[counter.verdict]}${ratio}.`,
     energySource &&
       `  Energy comes from ${SOURCE_NAMES[energySource]}. The shortest span worth trusting is ${shortestSpanMillis} ms.`,
+    processes && processesText(processes),
     driverCpu &&
       `  These calls take about ${percent(driverCpu.claimed)} of a core while spans are open, and ${percent(driverCpu.resting)} while none is.`,
   ];

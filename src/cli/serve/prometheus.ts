@@ -1,5 +1,5 @@
 import { PrometheusSerializer } from '@opentelemetry/exporter-prometheus';
-import { type MetricData, MetricReader } from '@opentelemetry/sdk-metrics';
+import { type MetricData, type MetricProducer, MetricReader } from '@opentelemetry/sdk-metrics';
 import { ObservedOnly } from '../../otel/export/observed-only.ts';
 
 const UNIT_SUFFIXES: Record<string, string> = {
@@ -24,9 +24,13 @@ export class PrometheusReader extends MetricReader {
   readonly #serializer = new PrometheusSerializer();
   readonly #observed: ObservedOnly;
 
-  constructor() {
+  constructor(metricProducers: MetricProducer[] = []) {
     const observed = new ObservedOnly();
-    super({ aggregationTemporalitySelector: observed.temporality, aggregationSelector: observed.aggregation });
+    super({
+      metricProducers,
+      aggregationTemporalitySelector: observed.temporality,
+      aggregationSelector: observed.aggregation,
+    });
     this.#observed = observed;
   }
 

@@ -3,7 +3,7 @@ import type { Engine } from '../../engine/engine.ts';
 import { messageOf } from '../../model/problems.ts';
 import { liveHtml } from '../../report/pages/html.ts';
 import { withFlags } from '../gpus.ts';
-import type { LiveFeed } from './live-feed.ts';
+import type { LiveFeed } from '../live-feed.ts';
 import type { PrometheusReader } from './prometheus.ts';
 
 type Answer = [status: number, type: string, body: string];

@@ -19,6 +19,7 @@ import {
   ConsoleMetricExporter,
   InstrumentType,
   MeterProvider,
+  type MetricProducer,
   type MetricReader,
   PeriodicExportingMetricReader,
   type ResourceMetrics,
@@ -94,7 +95,7 @@ export class OtlpPipeline {
   }
 
   /** @param name `otlp` or `console`. */
-  createMetricReader(name: string): MetricReader {
+  createMetricReader(name: string, metricProducers?: MetricProducer[]): MetricReader {
     const exporter =
       name === 'otlp'
         ? this.#sender<ResourceMetrics>('metrics', JsonMetricExporter, ProtoMetricExporter)
@@ -104,6 +105,7 @@ export class OtlpPipeline {
     const exponential = this.variables.exponentialHistograms();
     return new PeriodicExportingMetricReader({
       ...this.variables.metricTimes(),
+      metricProducers,
       exporter: {
         export: (batch, done) => exporter.export(observed.restore(batch), done),
         forceFlush: () => exporter.forceFlush(),

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { now } from '../../model/clock.ts';
 import { messageOf, type Problem, ProblemError, problem } from '../../model/problems.ts';
+import type { ProcessList } from '../../model/processes.ts';
 import type { Pace } from '../../model/reading.ts';
 import {
   encode,
@@ -32,6 +33,7 @@ export interface ConnectionListener {
   onBug(error: unknown): void;
   onInventory(inventory: Inventory): void;
   onTick(tick: Tick): void;
+  onProcesses(lists: ProcessList[]): void;
   /** `welcomed` is false if no poller ever answered. */
   onLost(cause: Problem, welcomed: boolean): void;
 }
@@ -125,6 +127,7 @@ export class Connection {
     if (message.type === 'welcome') this.#welcome(message);
     else if (!this.#poller) throw new GarbageError('no welcome');
     else if (message.type === 'inventory') this.#listener.onInventory(message);
+    else if (message.type === 'processes') this.#listener.onProcesses(message.lists);
     else if (message.type === 'fatal') this.#lose(message.problem);
     else if (message.time > now() + CLOCK_SLACK_MILLIS) throw new GarbageError('a tick from the future');
     // A poller of protocol 1 does not say who else is there.

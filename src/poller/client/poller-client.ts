@@ -206,6 +206,7 @@ export class PollerClient implements Source {
         if (tick.readings.length > 0) this.#noteReadings(child !== undefined);
         this.#listener.onTick(tick);
       },
+      onProcesses: (lists) => this.#listener.onProcesses?.(lists),
       onLost: (cause, welcomed) => {
         this.#connection = undefined;
         this.#claims.connect(undefined);

@@ -26,6 +26,9 @@ export class RejoiningSource implements Source {
       onTick: (tick) => {
         if (!this.#standIn) listener.onTick(tick);
       },
+      onProcesses: (lists) => {
+        if (!this.#standIn) listener.onProcesses?.(lists);
+      },
       onDown: (cause) => {
         if (cause.code === 'not_shared') this.#useStandIn(cause);
         else if (!this.#standIn) listener.onDown(cause);

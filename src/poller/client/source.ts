@@ -1,5 +1,6 @@
 import type { Amount, LateNotice, Terms } from '../../ledger/terms.ts';
 import type { Problem } from '../../model/problems.ts';
+import type { ProcessList } from '../../model/processes.ts';
 import type { Pace } from '../../model/reading.ts';
 import type { Inventory, Tick } from '../protocol/messages.ts';
 
@@ -24,6 +25,7 @@ export interface Source {
 export interface SourceListener {
   onInventory(inventory: Inventory): void;
   onTick(tick: Tick): void;
+  onProcesses?(lists: ProcessList[]): void;
   /** No readings will come until the next inventory. */
   onDown(cause: Problem): void;
   onWarning(warning: Problem): void;

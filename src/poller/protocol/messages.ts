@@ -3,6 +3,7 @@ import type { BackendOptions, Vendors } from '../../backends/backend.ts';
 import type { Visibility } from '../../backends/visibility.ts';
 import type { Elsewhere } from '../../ledger/terms.ts';
 import type { Problem } from '../../model/problems.ts';
+import type { ProcessList } from '../../model/processes.ts';
 import type { DeviceInfo, EnergySource, Pace, Reading } from '../../model/reading.ts';
 import type { ClaimsMessage, Returned } from './claims.ts';
 
@@ -34,6 +35,8 @@ export interface Interest extends Visibility {
   serverDevices: DeviceSelector[][];
   pollIntervalMillis: number;
   sources: readonly EnergySource[];
+  /** It shows who is on its GPUs. */
+  processes?: boolean;
   /** It is a relay, which settles too late for others to be told of its claims. */
   settlesLate?: boolean;
 }
@@ -89,6 +92,8 @@ export type PollerMessage =
   | { type: 'welcome'; protocol: number; speaks?: number; pid: number; token: string; time: number }
   | ({ type: 'inventory' } & Inventory)
   | ({ type: 'tick' } & Tick)
+  /** Only to those who asked. */
+  | { type: 'processes'; lists: ProcessList[] }
   /** The poller is about to exit. */
   | { type: 'fatal'; problem: Problem };
 

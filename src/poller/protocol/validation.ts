@@ -105,6 +105,7 @@ const FROM_POLLER: Record<PollerMessage['type'], Check> = {
     warnings: list(Infinity, problem),
   }),
   tick: shape({ time, readings: records({ time, timing: isRecord }), elsewhere: optional(records({ time })) }),
+  processes: shape({ lists: records({ uuid: text(Infinity), time, processes: optional(records({ pid: whole })) }) }),
   fatal: shape({ problem }),
 };
 

@@ -4,9 +4,11 @@ import type { KnownCard } from '../../backends/naming.ts';
 import { now } from '../../model/clock.ts';
 import { roundTo } from '../../model/numbers.ts';
 import { type Problem, problemOf } from '../../model/problems.ts';
+import { LIST_MILLIS, type ProcessList } from '../../model/processes.ts';
 import type { DeviceInfo, EnergySource, Pace, Reading } from '../../model/reading.ts';
 import { SensorReader } from '../../sensing/sensor-reader.ts';
 import { retryDelayMillis } from '../protocol/backoff.ts';
+import { listProcesses } from './process-lists.ts';
 
 /** What is known of one card. */
 export interface CardState extends KnownCard {
@@ -15,8 +17,14 @@ export interface CardState extends KnownCard {
   warnings: Problem[];
 }
 
-/** By UUID, the devices to read: the energy sources to read on each, how closely, and whether work is measured. */
-export type Plan = Record<string, { sources: readonly EnergySource[]; pace: Pace; working: boolean }>;
+/**
+ * By UUID, the devices to read: the energy sources to read on each, how closely, whether work is measured, and
+ * whether their processes are wanted.
+ */
+export type Plan = Record<
+  string,
+  { sources: readonly EnergySource[]; pace: Pace; working: boolean; processes?: boolean }
+>;
 
 /** A board can be partitioned anew at any time. */
 const RELIST_MILLIS = 4000;
@@ -39,6 +47,7 @@ class Card {
   spoilt: Problem | undefined;
   listedAt = 0;
   dormant = false;
+  processesAt = -Infinity;
   readonly readers = new Map<Unit, SensorReader>();
   warnings: Problem[] = [];
 
@@ -126,6 +135,16 @@ export class Cards {
     this.follow(plan);
     const time = now();
     return this.#cards.flatMap((card) => this.#pollCard(card, plan, (reader) => reader.isDue(time, intervalMillis)));
+  }
+
+  /** The lists that are due. Call it after a poll, which finds out what is asleep. */
+  processes(plan: Plan): ProcessList[] {
+    return this.#cards.flatMap((card) => {
+      const wanted = [...card.readers.keys()].filter(({ device }) => plan[device.uuid]?.processes);
+      if (wanted.length === 0 || card.dormant || now() - card.processesAt < LIST_MILLIS) return [];
+      card.processesAt = now();
+      return wanted.flatMap((unit) => listProcesses(unit, now()) ?? []);
+    });
   }
 
   close(): void {

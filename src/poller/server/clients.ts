@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import { type Amount, addAmount } from '../../ledger/terms.ts';
 import { now } from '../../model/clock.ts';
 import { type Problem, problemOf } from '../../model/problems.ts';
+import type { ProcessList } from '../../model/processes.ts';
 import {
   asReleased,
   closest,
@@ -147,6 +148,13 @@ export class Clients {
     for (const client of this.#clients) {
       this.#welcome(client);
       this.#write(client, encode(message));
+    }
+  }
+
+  sendProcesses(all: readonly ProcessList[]): void {
+    for (const client of this.#clients) {
+      const lists = all.filter(({ uuid }) => client.interest?.processes && client.uuids.has(uuid));
+      if (lists.length > 0) this.#write(client, encode({ type: 'processes', lists }));
     }
   }
 
@@ -307,6 +315,7 @@ export class Clients {
           sources: [...new Set([...(before?.sources ?? []), ...interest.sources])],
           pace: closest([before?.pace, needed]),
           working: working || Boolean(before?.working),
+          processes: interest.processes || before?.processes,
         };
         intervalMillis = Math.min(intervalMillis, interest.pollIntervalMillis);
       }

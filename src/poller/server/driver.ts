@@ -1,6 +1,7 @@
 import { Worker } from 'node:worker_threads';
 import { now } from '../../model/clock.ts';
 import { type Problem, problem, problemOf } from '../../model/problems.ts';
+import type { ProcessList } from '../../model/processes.ts';
 import type { EnergySource } from '../../model/reading.ts';
 import { delayAfterMillis } from '../protocol/backoff.ts';
 import { siblingFile } from '../protocol/launch.ts';
@@ -16,6 +17,7 @@ const STOP_GRACE_MILLIS = 500;
 export interface DriverListener {
   onCards(cards: CardState[], drivers: Drivers): void;
   onReadings(json: string): void;
+  onProcesses(lists: ProcessList[]): void;
   onFatal(cause: Problem): void;
   /** Repeated for as long as the driver is slow to start. */
   onWaiting(warning: Problem): void;
@@ -97,6 +99,8 @@ export class Driver {
     } else if (message.type === 'cards') {
       this.#cards = message.cards;
       this.#report();
+    } else if (message.type === 'processes') {
+      this.#listener.onProcesses(message.lists);
     } else if (message.type === 'fatal') {
       this.#listener.onFatal(message.problem);
     } else {

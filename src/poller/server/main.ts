@@ -42,6 +42,7 @@ function openDrivers(): void {
     onCards: (cards, drivers) => clients.setCards(cards, drivers),
     // Claims that are waiting on the streams must be read first, or they would count as late.
     onReadings: (json) => setImmediate(() => clients.tick(json)),
+    onProcesses: (lists) => clients.sendProcesses(lists),
     onFatal: end,
     onWaiting: (warning) => clients.explainWait(warning),
     wantedSources: () => clients.wantedSources,

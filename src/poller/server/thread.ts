@@ -4,6 +4,7 @@ import type { Absence, BackendOptions } from '../../backends/backend.ts';
 import { openBackends } from '../../backends/open.ts';
 import { now } from '../../model/clock.ts';
 import { type Problem, problemOf } from '../../model/problems.ts';
+import type { ProcessList } from '../../model/processes.ts';
 import type { Reading } from '../../model/reading.ts';
 import { nextPollTime } from '../../sensing/sensor-reader.ts';
 import { HEARTBEAT_MILLIS } from '../protocol/messages.ts';
@@ -31,6 +32,7 @@ export type FromThread =
   | string
   | { type: 'opened'; deviceCount: number; drivers: Drivers }
   | { type: 'cards'; cards: CardState[] }
+  | { type: 'processes'; lists: ProcessList[] }
   | { type: 'fatal'; problem: Problem }
   | { type: 'stopped' };
 
@@ -71,6 +73,8 @@ function run({ options, calls, mail }: ThreadData, port: MessagePort): void {
       unsent = [];
       sentAt = polledAt;
     }
+    const lists = hostCards.processes(plan);
+    if (lists.length > 0) send({ type: 'processes', lists });
     const fault = hostCards.commonFault(GIVE_UP_MILLIS);
     if (fault) send({ type: 'fatal', problem: fault });
     pollAt = Math.max(now() + 1, nextPoll());

@@ -88,4 +88,9 @@ tbody tr:hover > * { background: var(--rule); }
 .gpu dt { font-size: 12px; }
 .gpu dd { font-weight: 600; font-variant-numeric: tabular-nums; }
 .gpu .notice { margin: 8px 12px; }
+.processes { max-height: 260px; margin: 0 12px; overflow: auto; font-size: 12px; }
+.processes tr > :first-child { position: static; min-width: 0; overflow-wrap: normal; }
+.processes tr > :nth-child(2) { width: 100%; text-align: left; white-space: normal; overflow-wrap: anywhere; }
+.processes tr > * { padding: 5px 8px; white-space: nowrap; }
+.processes tr:last-child > * { border: 0; }
 `;

@@ -153,7 +153,14 @@ class Backends {
   async metricsStack(moreTargets: string[] = [], datedByExport = false) {
     const statements: string[] = readYaml('collector-config.yaml').processors['transform/labels'].metric_statements;
     const copied = statements.map((statement) => /"(.+?)"/.exec(statement)[1].replaceAll('.', '_'));
-    const own = ['__name__', 'job', 'instance', 'le', '(hw|gpu|gen_ai|error|network|tenant)_.+'];
+    const own = [
+      '__name__',
+      'job',
+      'instance',
+      'le',
+      '(hw|gpu|gen_ai|error|network|tenant)_.+',
+      'process_(pid|executable_name)',
+    ];
     const collector = await this.victoriaMetrics([
       { source_labels: ['service_name'], target_label: 'job' },
       { source_labels: ['service_instance_id'], target_label: 'instance' },

@@ -2,6 +2,7 @@ import { age, gpuName, quantity } from '../../charts/captions.ts';
 import { liveChart, MEAN_SECONDS, type Moment } from '../../charts/live-chart.ts';
 import { formatNumber } from '../../columns.ts';
 import { LIVE_MILLIS, type LiveGpu } from '../../live.ts';
+import { DORMANT, PROCESS_TITLES, processCells, processNotes } from '../../process-table.ts';
 import { element, showNotices } from './dom.ts';
 import { type Mounted, mount } from './mount.ts';
 
@@ -29,8 +30,19 @@ function readings(gpu: LiveGpu, silentMillis: number | undefined): HTMLElement[]
   );
 }
 
-function trouble({ up, throttleReasons }: LiveGpu, stale: boolean): string[] {
+function processTable({ processes = [], omittedProcesses }: LiveGpu): HTMLElement[] {
+  if (processes.length === 0) return [];
+  const row = (tag: string, cells: string[]): HTMLElement =>
+    element('tr', '', ...cells.map((cell) => element(tag, '', cell)));
+  return [
+    element('table', '', row('th', PROCESS_TITLES), ...processes.map((one) => row('td', processCells(one)))),
+    ...processNotes(processes, omittedProcesses).map((note) => element('p', 'muted', note)),
+  ];
+}
+
+function trouble({ up, dormant, throttleReasons }: LiveGpu, stale: boolean): string[] {
   if (!up) return ['This GPU cannot be read now.'];
+  if (dormant) return [DORMANT];
   return throttleReasons.length > 0 && !stale ? [`Throttled: ${throttleReasons.join(', ').replaceAll('_', ' ')}.`] : [];
 }
 
@@ -38,6 +50,7 @@ function trouble({ up, throttleReasons }: LiveGpu, stale: boolean): string[] {
 export class GpuCard {
   readonly #section: HTMLElement;
   readonly #readings = element('dl', '');
+  readonly #processes = element('div', 'processes');
   readonly #notices = element('div', '');
   readonly #mounted: Mounted;
   #gpu: LiveGpu;
@@ -54,6 +67,7 @@ export class GpuCard {
       element('h2', '', `${gpuName(gpu)} · ${gpu.name}`),
       this.#readings,
       chart,
+      this.#processes,
       this.#notices,
     );
     parent.append(this.#section);
@@ -69,6 +83,7 @@ export class GpuCard {
     this.#now = now;
     this.#section.classList.toggle('stale', stale);
     this.#readings.replaceChildren(...readings(this.#gpu, stale ? now.time - (gpu.readAt ?? -Infinity) : undefined));
+    this.#processes.replaceChildren(...(stale ? [] : processTable(gpu)));
     showNotices(this.#notices, trouble(gpu, stale));
     this.#mounted.redraw();
   }

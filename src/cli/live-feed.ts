@@ -1,21 +1,24 @@
-import { type Engine, gapMillisFor } from '../../engine/engine.ts';
-import { now } from '../../model/clock.ts';
-import { activitySourceOf, memoryActivityOf, smActivityOf, wattsOf } from '../../model/sensor-choice.ts';
-import type { Settings } from '../../otel/settings.ts';
-import { DEFAULT_POLL_MILLIS } from '../../poller/protocol/messages.ts';
-import { LIVE_MILLIS, type Live, type LiveSample } from '../../report/live.ts';
-import { withFlags } from '../gpus.ts';
+import { type Engine, gapMillisFor } from '../engine/engine.ts';
+import type { Processes } from '../engine/processes.ts';
+import { now } from '../model/clock.ts';
+import { activitySourceOf, memoryActivityOf, smActivityOf, wattsOf } from '../model/sensor-choice.ts';
+import type { Settings } from '../otel/settings.ts';
+import { DEFAULT_POLL_MILLIS } from '../poller/protocol/messages.ts';
+import { LIVE_MILLIS, type Live, type LiveGpu, type LiveSample } from '../report/live.ts';
+import { withFlags } from './gpus.ts';
 
-/** Remembers the last minutes of readings for the live page. */
+/** Remembers the last minutes of readings for the live page and `top`. */
 export class LiveFeed {
   readonly #engine: Engine;
+  readonly #processes: Processes;
   readonly #settings: Settings;
   /** The page asks for what follows its last sample, so times must not step back with the wall clock. */
   readonly #epoch = Date.now() - now();
   readonly #samples = new Map<string, LiveSample[]>();
 
-  constructor(engine: Engine, settings: Settings) {
+  constructor(engine: Engine, processes: Processes, settings: Settings) {
     this.#engine = engine;
+    this.#processes = processes;
     this.#settings = settings;
     engine.onReading((reading) => {
       const { uuid, time } = reading;
@@ -45,6 +48,8 @@ export class LiveFeed {
       memoryTotalBytes: latest?.memoryTotalBytes,
       powerLimitWatts: latest?.powerLimitWatts,
       throttleReasons: latest?.throttleReasons ?? [],
+      dormant: latest?.dormant,
+      ...this.#processesOf(uuid),
       readAt: this.#samples.get(uuid)?.at(-1)?.time,
       samples: this.#samples.get(uuid)?.filter((sample) => sample.time > time) ?? [],
     }));
@@ -57,5 +62,10 @@ export class LiveFeed {
       gapMillis: gapMillisFor(this.#settings.pollIntervalMillis ?? DEFAULT_POLL_MILLIS),
       gpus: gpus.sort((a, b) => a.index - b.index),
     };
+  }
+
+  #processesOf(uuid: string): Pick<LiveGpu, 'processes' | 'omittedProcesses'> {
+    const { processes, omitted } = this.#processes.of(uuid) ?? {};
+    return { processes: processes?.map(({ since, startedAt, joules, ...shown }) => shown), omittedProcesses: omitted };
   }
 }
