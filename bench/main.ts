@@ -1,16 +1,17 @@
-// npm run bench [-- --recordings DIR] [--only accuracy|real-time|cost|long-report] [--seeds N]
+// npm run bench [-- --recordings DIR] [--only accuracy|batching|real-time|cost|long-report] [--seeds N]
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { messageOf } from '../src/model/problems.ts';
 import { UNSUPPORTED } from '../test/support/build-stand-in.ts';
 import { reportRecorded, reportSimulated } from './accuracy/report.ts';
+import { reportBatching } from './batching/report.ts';
 import { reportCost } from './cost/report.ts';
 import { closeHosts } from './hosts.ts';
 import { reportLongRun } from './long-report.ts';
 import { reportRealTime } from './real-time.ts';
 
-const PARTS = ['accuracy', 'real-time', 'cost', 'long-report'];
+const PARTS = ['accuracy', 'batching', 'real-time', 'cost', 'long-report'];
 
 function readArguments() {
   const { values } = parseArgs({
@@ -36,9 +37,10 @@ async function main(): Promise<void> {
     reportSimulated(seeds);
     if (recordings) reportRecorded(recordings, seeds);
   }
+  if (parts.includes('batching')) reportBatching(seeds);
   if (parts.includes('long-report')) reportLongRun();
   if (!parts.includes('real-time') && !parts.includes('cost')) return;
-  if (UNSUPPORTED) throw new Error(`Only --only accuracy and --only long-report run here: ${UNSUPPORTED}`);
+  if (UNSUPPORTED) throw new Error(`Only the parts accuracy, batching and long-report run here: ${UNSUPPORTED}`);
   for (const signal of ['SIGINT', 'SIGTERM'] as const) {
     process.once(signal, () => closeHosts().finally(() => process.kill(process.pid, signal)));
   }

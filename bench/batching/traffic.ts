@@ -23,7 +23,7 @@ export interface TrafficOptions {
   from?: number;
   /** The share of calls that are streamed. */
   streamed?: number;
-  /** How often each tenant calls, against the others. */
+  /** How often each tenant calls, against the others. Default: half are chats, and a fifth documents. */
   mix?: Record<Tenant, number>;
 }
 
@@ -32,7 +32,7 @@ const ENVELOPE_BYTES = 120;
 
 /** Requests of three tenants, arriving at random. */
 export function traffic(random: Random, options: TrafficOptions): Ask[] {
-  const { perSecond, count, from = 0, streamed = 1, mix = { chat: 1, documents: 1, agents: 1 } } = options;
+  const { perSecond, count, from = 0, streamed = 1, mix = { chat: 5, documents: 2, agents: 3 } } = options;
   let arrival = from;
   return Array.from({ length: count }, () => {
     arrival -= (Math.log(1 - random()) * 1000) / perSecond;

@@ -8,12 +8,12 @@ import { startGpu, startSdk } from './telemetry.mjs';
 
 const USAGE = 'Usage: npm run demo [-- --ollama MODEL]';
 
-// The first request has the GPU to itself; the others overlap, so they have to share its energy.
-const ALONE = { maxTokens: 96, question: 'Why do GPU sensors lag?' };
+// The first request has the GPU to itself. Then two chats and a document are in one batch, and share its energy.
+const ALONE = { maxTokens: 64, question: 'Why do GPU sensors lag?' };
 const OVERLAPPING = [
-  { maxTokens: 160, question: 'How is energy split among requests?' },
-  { maxTokens: 96, question: 'What limits token generation?' },
-  { maxTokens: 48, question: 'What is a joule?' },
+  { maxTokens: 96, question: 'How is energy split among requests?' },
+  { maxTokens: 64, question: 'What limits token generation?' },
+  { maxTokens: 16, question: 'Sum up this report.', document: 'The meters were read at noon. '.repeat(800) },
 ];
 const PAUSE_MILLIS = 700;
 
@@ -35,9 +35,9 @@ function introduce({ gpu, whySimulated }, model) {
   if (model.url) {
     console.log(`Generating with ${model.name} on Ollama at ${model.url.origin}.`);
   } else if (whySimulated) {
-    console.log('The model is a timer, and the simulated GPU works while it runs. For a real one: -- --ollama MODEL');
+    console.log('The model is pretend, and the simulated GPU works while it runs. For a real one: -- --ollama MODEL');
   } else {
-    console.log("The demo's model is a timer and does not load the GPU: the figures show whatever else the card does.");
+    console.log("The demo's model is pretend and does not load the GPU: the figures show whatever else the card does.");
     console.log('For real load: npm run demo -- --ollama MODEL');
   }
 }
@@ -63,7 +63,7 @@ async function main() {
   const { ollama, help } = readArguments();
   if (help) return console.log(USAGE);
 
-  const model = ollama === undefined ? pretendModel() : await connectToOllama(ollama, process.env.OLLAMA_HOST);
+  const model = ollama === undefined ? await pretendModel() : await connectToOllama(ollama, process.env.OLLAMA_HOST);
   const source = await startGpu();
   introduce(source, model);
   await model.load?.();
@@ -72,13 +72,14 @@ async function main() {
   const alsoTo = process.env.OTEL_EXPORTER_OTLP_ENDPOINT;
   const sdk = startSdk(receiver.url, Boolean(alsoTo));
   const service = await startService(model);
-  console.log(`Sending requests to ${service.url}/ask: one alone, then ${OVERLAPPING.length} that overlap.`);
+  console.log(`Sending requests to ${service.url}/ask: one alone, then two chats and a long document together.`);
   console.log(`Exporting OTLP/HTTP to the demo's receiver at ${receiver.url}${alsoTo ? ` and to ${alsoTo}` : ''}.`);
 
   try {
     await sendRequests(service.url);
   } finally {
     service.close();
+    model.close?.();
     await sdk.stop().catch((error) => {
       console.error(`An export failed: ${error.message || error.code}. Check OTEL_EXPORTER_OTLP_ENDPOINT.`);
       process.exitCode = 1;

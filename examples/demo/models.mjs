@@ -1,15 +1,23 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { startPretendServer } from './pretend-server.mjs';
 
-const MILLIS_PER_TOKEN = 15;
 const OLLAMA_PORT = 11434;
 
-/** Takes as long as a model would, and computes nothing. */
-export function pretendModel() {
+/** The objects of a body that has one on each line, as Ollama's replies and server-sent events do. */
+async function eventsOf(response) {
+  const lines = (await response.text()).split('\n').filter(Boolean);
+  return lines.map((line) => JSON.parse(line.replace(/^data: /, '')));
+}
+
+export async function pretendModel() {
+  const { url, close } = await startPretendServer();
   return {
     name: 'pretend-model',
+    close,
     async generate(prompt, maxTokens) {
-      await sleep(maxTokens * MILLIS_PER_TOKEN);
-      return { text: prompt, outputTokens: maxTokens };
+      const body = JSON.stringify({ prompt, max_tokens: maxTokens, stream: true });
+      const events = await eventsOf(await fetch(new URL('/v1/completions', url), { method: 'POST', body }));
+      const { prompt_tokens: inputTokens, completion_tokens: outputTokens } = events.at(-1).usage;
+      return { text: events.map(({ choices }) => choices[0].text).join(''), inputTokens, outputTokens };
     },
   };
 }
@@ -35,14 +43,15 @@ export async function connectToOllama(name, host = '') {
     const response = await fetch(target, request).catch(() => {
       throw new Error(`Ollama does not answer at ${url.origin}. Start it with \`ollama serve\`, or set OLLAMA_HOST.`);
     });
-    const reply = await response.json().catch(() => {
+    const events = await eventsOf(response).catch(() => {
       throw new Error(`What answers at ${url.origin} is not Ollama. Check OLLAMA_HOST.`);
     });
     if (response.status === 404) {
       throw new Error(`Ollama at ${url.origin} has no model "${name}". Get it with \`ollama pull ${name}\`.`);
     }
-    if (!response.ok) throw new Error(`Ollama refused the request for "${name}": ${reply.error ?? response.status}`);
-    return reply;
+    const refusal = events.at(-1)?.error ?? (response.ok ? undefined : response.status);
+    if (refusal) throw new Error(`Ollama refused the request for "${name}": ${refusal}`);
+    return events;
   }
 
   await call('/api/show', {}, AbortSignal.timeout(5000));
@@ -57,8 +66,9 @@ export async function connectToOllama(name, host = '') {
     /** A request with no prompt only loads the model, which would otherwise count against the first question. */
     load: () => call('/api/generate', { stream: false }),
     async generate(prompt, maxTokens) {
-      const reply = await call('/api/generate', { prompt, stream: false, options: { num_predict: maxTokens } });
-      return { text: reply.response, outputTokens: reply.eval_count };
+      const events = await call('/api/generate', { prompt, options: { num_predict: maxTokens } });
+      const { prompt_eval_count: inputTokens, eval_count: outputTokens } = events.at(-1);
+      return { text: events.map(({ response }) => response).join(''), inputTokens, outputTokens };
     },
   };
 }

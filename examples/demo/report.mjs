@@ -1,4 +1,4 @@
-const TIMELINE_WIDTH = 28;
+const TIMELINE_WIDTH = 20;
 const SPARKLINE_WIDTH = 24;
 const LEVELS = '▁▂▃▄▅▆▇█';
 /** The attributes that tell one metric's series apart. */
@@ -27,12 +27,14 @@ const FORMATS = {
 };
 
 const SPAN_COLUMNS = [
-  ['tokens', 'gen_ai.usage.output_tokens', String],
+  ['in', 'gen_ai.usage.input_tokens', String],
+  ['out', 'gen_ai.usage.output_tokens', String],
   ['SM util', 'gpu.sm.utilization', percent],
   ['bandwidth', 'gpu.memory.bandwidth.utilization', percent],
   ['power', 'gpu.power.mean_watts', watts],
   ['energy', 'gpu.energy.joules', joules],
-  ['concurrency', 'gpu.concurrency', (value) => value.toFixed(1)],
+  ['prefill', 'gpu.energy.prefill_joules', joules],
+  ['decode', 'gpu.energy.decode_joules', joules],
 ];
 
 /** A row given as a string is a heading, and takes no part in the widths. */
@@ -90,6 +92,7 @@ function explain(measured) {
   const total = (key) => joules(measured.reduce((sum, span) => sum + span.attributes[key], 0));
   const lines = [
     `\nUtilisation and power are the GPU's while the span was open; energy is the span's own share.`,
+    'Prefill is the part of that before the first token. While a long prompt is read, its call pays for nearly all.',
     `The shares add up to ${total('gpu.energy.joules')}. Charging each span for the whole GPU would give ${total('gpu.energy.window_joules')}.`,
   ];
   if (measured.some((span) => span.attributes['gpu.activity.source'] === 'busy_time')) {

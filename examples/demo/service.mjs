@@ -6,7 +6,7 @@ import { SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 
 const NOTES = [
   'GPU sensors lag: a reading describes the moments before it.',
-  'Energy is split equally among the requests that are running.',
+  'Energy is split among requests by the work that each does.',
   'Memory bandwidth usually limits token generation.',
   'A joule is one watt for one second.',
 ];
@@ -43,8 +43,8 @@ function generate(model, prompt, maxTokens) {
     ...model.attributes,
   };
   return inSpan('generate', { attributes }, async (span) => {
-    const { text, outputTokens } = await model.generate(prompt, maxTokens);
-    span.setAttribute('gen_ai.usage.output_tokens', outputTokens);
+    const { text, inputTokens, outputTokens } = await model.generate(prompt, maxTokens);
+    span.setAttributes({ 'gen_ai.usage.input_tokens': inputTokens, 'gen_ai.usage.output_tokens': outputTokens });
     return text;
   });
 }
@@ -52,10 +52,10 @@ function generate(model, prompt, maxTokens) {
 function answer(model, request) {
   const attributes = { 'http.request.method': 'POST', 'http.route': '/ask' };
   return inSpan('POST /ask', { kind: SpanKind.SERVER, attributes }, async (span) => {
-    const { question, maxTokens } = await json(request);
+    const { question, document = '', maxTokens } = await json(request);
     span.setAttribute('demo.question', question);
     const notes = await retrieve(question);
-    return generate(model, [...notes, question].join('\n'), maxTokens);
+    return generate(model, [...notes, document, question].join('\n'), maxTokens);
   });
 }
 

@@ -4,6 +4,7 @@ import { isPost, modelOperation } from './conventions.ts';
 import type { FinishedCall } from './counting.ts';
 import { Deadlines } from './deadlines.ts';
 import { type Activity, type Book, Nesting, PAUSED } from './nesting.ts';
+import { Phases } from './phases.ts';
 import { PresumedQueues } from './presumed-queues.ts';
 import { Requests } from './requests.ts';
 import { RollUp } from './roll-up.ts';
@@ -34,6 +35,7 @@ export class Calls {
   readonly #requests: Requests;
   readonly #strays: Strays;
   readonly #queues: PresumedQueues;
+  readonly #phases: Phases;
   #young: SpanNode[] = [];
   /** How many of the young have been looked at because a request came. */
   #peeked = 0;
@@ -45,6 +47,7 @@ export class Calls {
     this.#nesting = new Nesting(book, (what) => listener.warn(problem('limit_reached', what)));
     this.#selector = new Selector(rules, (warning) => listener.warn(warning));
     this.#queues = new PresumedQueues(this.#selector, review);
+    this.#phases = new Phases(rules.allocation !== 'time', this.#deadlines, review);
     this.#requests = new Requests(this.#selector, review, (context) => this.#strays.awaitsRequest(context));
     this.#rollUp = new RollUp(this.#nesting, this.#deadlines, rules, {
       ...listener,
@@ -224,7 +227,8 @@ export class Calls {
       this.#queues.note(node, false);
       return;
     }
-    const activity = this.#selector.activityOf(node, work, ending ? time : undefined);
+    const plain = this.#selector.activityOf(node, work, ending ? time : undefined);
+    const activity = this.#phases.add(node, work, plain, time);
     if (work.claim) this.#nesting.update(work.claim, time, activity);
     else if (work.measured || (activity.state !== 'paused' && !ending)) {
       this.#claim(node, work, activity, work.delegated ? Math.max(time, this.#requests.latestStart) : node.start);
@@ -269,6 +273,7 @@ export class Calls {
       if (above.end === undefined) this.#review(above, above.start, false);
     }
     this.#rollUp.open(node, work, activity, start);
+    this.#phases.follow(node, work);
   }
 
   /** Its phases are known in advance. */
@@ -279,11 +284,12 @@ export class Calls {
     const weight = this.#rules.allocation === 'time' ? undefined : prefill?.weight;
     this.#nesting.update(work.claim, runsFrom, { state: 'in_flight', group, server, weight });
     if (prefill) this.#nesting.update(work.claim, prefill.until, { state: 'in_flight', group, server });
-    work.claim.claim.firstTokenAt = prefill?.until;
+    work.claim.claim.firstTokenAt = () => prefill?.until;
   }
 
   #judge(node: SpanNode, work: Work, usage: Usage | undefined): Usage | undefined | false {
     if (node.request && !this.#selector.staysLocal(node.request)) return false;
+    this.#phases.learn(node, work);
     if (!usage) return undefined;
     // It stood back for a request that was not its own.
     if (work.doubt?.suspected && (usage.quality === 'shared' || usage.concurrency > 1.01)) usage.quality = 'partial';

@@ -9,6 +9,8 @@ export interface Answer {
   /** If it streamed: from the start of its turn to its first token. */
   firstTokenMillis?: number;
   outputTokens?: number;
+  /** If it seemed to stream: whether its first byte came far from its first token. */
+  misled?: boolean;
 }
 
 /** About 8,000 tokens. A longer body is as likely to hold an image as more text, so only this much of it is believed. */
@@ -34,6 +36,7 @@ interface Rates {
   uncached: number;
   slowest: number;
   overheadMillis: number;
+  misleads: boolean;
 }
 
 /** A prompt of so many bytes, and then so many tokens, took this long. */
@@ -55,6 +58,11 @@ export class PrefillRate {
     if (++this.#unfitted < this.#answers.length / 10) return;
     this.#unfitted = 0;
     this.#rates = fit(this.#answers);
+  }
+
+  /** Its first bytes mostly say nothing of its first tokens, as behind a proxy that buffers. */
+  get misleads(): boolean {
+    return this.#rates.misleads;
   }
 
   /** For a call whose first token will not be seen, so that nothing will show whether its prompt was cached. */
@@ -82,6 +90,7 @@ function fit(all: readonly Answer[]): Rates {
     // A few long prompts may all have been cached.
     slowest: Math.max(...rates, rates.length < LEAST_FITTED ? SLOW_MILLIS_PER_BYTE : 0),
     overheadMillis,
+    misleads: all.reduce((sum, { misled }) => sum + (misled === undefined ? 0 : misled ? 1 : -1), 0) > 0,
   };
 }
 

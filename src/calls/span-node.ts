@@ -1,7 +1,9 @@
+import type { Prefill } from '../ledger/terms.ts';
 import type { Usage } from '../ledger/usage.ts';
 import type { Subtree } from './attributes.ts';
 import type { Post } from './conventions.ts';
 import type { NestedClaim } from './nesting.ts';
+import type { PrefillRate } from './prefill-rate.ts';
 import type { Route } from './router.ts';
 import type { Share } from './shares.ts';
 import type { Attributes, SpanRecord } from './span.ts';
@@ -24,6 +26,7 @@ export class Work {
   kind: WorkKind;
   claim: NestedClaim | undefined;
   route: Route | undefined;
+  prompt: Prompt | undefined;
   /** Whether it is GPU work on this machine, as far as is known. */
   local = false;
   /** It gets figures: it is local, or a stage. */
@@ -58,6 +61,16 @@ export class Work {
   constructor(kind: WorkKind) {
     this.kind = kind;
   }
+}
+
+/** What was predicted of a call's prompt as it was sent. */
+export interface Prompt {
+  bytes: number;
+  rate: PrefillRate;
+  blind: Prefill;
+  streamed: Prefill;
+  /** Cancels the reviews at moments that were known in advance. */
+  planned: (() => void)[];
 }
 
 export interface Doubt {

@@ -22,6 +22,8 @@ export interface Wire {
   bytes?: number;
   headersAt?: number;
   firstByteAt?: number;
+  /** Its answer's length came with the headers, so that is no stream. */
+  sized?: boolean;
   /** Its answer began and then stopped, most likely because nobody reads it. */
   silent?: boolean;
 }

@@ -12,13 +12,16 @@ import { nextPollTime, SensorReader } from '../sensing/sensor-reader.ts';
 /** The card has been idle for this long at the start, so that the very first span is measured. */
 const PAST_MILLIS = 600;
 
-/** A GPU that works while a claim is open. Its polls are worked out afterwards, so a blocked event loop loses none. */
+/**
+ * A GPU that works while a claim is open, and harder while a stream awaits its first token. Its polls are worked out
+ * afterwards, so a blocked event loop loses none.
+ */
 export class Simulation implements Source {
   readonly restarts = 0;
   readonly #interest: Interest;
   readonly #listener: SourceListener;
   readonly #load = new Load();
-  readonly #working = new Set<object>();
+  readonly #prefill = new Load();
   readonly #reader: SensorReader;
   readonly #clock: Clock;
   #pollAt: number;
@@ -32,7 +35,7 @@ export class Simulation implements Source {
     this.#interest = interest;
     this.#listener = listener;
     const pollTime = (): number => this.#pollAt;
-    this.#reader = new SensorReader(SIMULATED_DEVICE, new SimulatedCard(this.#load, pollTime), pollTime);
+    this.#reader = new SensorReader(SIMULATED_DEVICE, new SimulatedCard(this.#load, this.#prefill, pollTime), pollTime);
   }
 
   start(): void {
@@ -43,9 +46,9 @@ export class Simulation implements Source {
   }
 
   change(claim: object, time: number, terms: Terms | undefined): void {
-    if (terms && terms.rank !== TENTATIVE) this.#working.add(claim);
-    else this.#working.delete(claim);
-    this.#load.set(Math.max(time, this.#polledAt), this.#working.size > 0);
+    const at = Math.max(time, this.#polledAt);
+    this.#load.set(claim, at, terms !== undefined && terms.rank !== TENTATIVE);
+    this.#prefill.set(claim, at, terms?.prefill?.longestMillis !== undefined);
   }
 
   late(): void {}
@@ -67,7 +70,7 @@ export class Simulation implements Source {
       const reading = this.#reader.sample(sources);
       this.#polledAt = time;
       this.#pollAt = nextPollTime([this.#reader], time, pollIntervalMillis, Math.random);
-      this.#load.forgetBefore(time - 3000);
+      for (const load of [this.#load, this.#prefill]) load.forgetBefore(time - 3000);
       this.#listener.onTick({ time, readings: [reading] });
       if (this.#interest.processes && time - this.#listedAt >= LIST_MILLIS) this.#list(reading);
     }

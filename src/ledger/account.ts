@@ -44,8 +44,9 @@ export interface Statement {
   /** What the split gave it, of which it keeps less if its end was backdated. */
   taken: Amount;
   joules: number;
-  /** The part of that after the first token. */
+  /** The part of that after the first token, and when that came if it was seen. */
   decodeJoules: number;
+  firstTokenAt: number | undefined;
   millis: number;
   otherClaims: number;
   cededJoules: number;
@@ -124,7 +125,7 @@ export class Account implements Claimants {
     return new Stake(this, openWindow(this.integrals, start), this.totalsAt(start).slice());
   }
 
-  state(stake: Stake, end: number, firstTokenAt = end): Statement {
+  state(stake: Stake, end: number, firstTokenAt?: number): Statement {
     this.split.pause(stake, this.integrals.time);
     this.split.resume(stake, this.integrals.time);
     const { joules, millis, claimedMillis } = this.#takenUntil(stake, end);
@@ -137,7 +138,9 @@ export class Account implements Claimants {
       window,
       taken: { joules: stake.joules, millis: stake.millis },
       joules,
-      decodeJoules: firstTokenAt < end ? joules - this.#takenUntil(stake, firstTokenAt).joules : 0,
+      decodeJoules:
+        firstTokenAt !== undefined && firstTokenAt < end ? joules - this.#takenUntil(stake, firstTokenAt).joules : 0,
+      firstTokenAt,
       millis,
       otherClaims: growth(stake.atStart, atEnd, Column.otherClaims),
       cededJoules: growth(stake.atStart, atEnd, Column.cededJoules),

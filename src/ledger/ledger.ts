@@ -36,8 +36,8 @@ export type Ending = 'close' | 'cut' | 'forfeit';
 /** Only the ledger looks inside, past the first two fields. */
 export class Claim {
   readonly start: number;
-  /** Divides its energy in two, if it is set before the ledger reaches the claim's end. */
-  firstTokenAt: number | undefined;
+  /** Divides its energy in two. It is asked when the ledger reaches the claim's end. */
+  firstTokenAt: (() => number | undefined) | undefined;
   /** Where the ledger took it up: later than `start` if it reached back into what was settled. */
   readonly openedAt: number;
   past: Past | undefined;
@@ -362,7 +362,8 @@ export class Ledger {
   }
 
   #state(claim: Claim, end: number, ending: Ending | undefined, receive: UsageReceiver): void {
-    const statements = this.#stakesOf(claim).map((stake) => stake.account.state(stake, end, claim.firstTokenAt));
+    const firstTokenAt = claim.firstTokenAt?.();
+    const statements = this.#stakesOf(claim).map((stake) => stake.account.state(stake, end, firstTokenAt));
     if (ending) this.#open.delete(claim);
     // Answers keep their order, so that a span is counted after those inside it, and a flush waits for both.
     if (!claim.past && this.#postponed.length === 0) this.#answer(claim, statements, end, ending, receive);
@@ -375,7 +376,6 @@ export class Ledger {
       {
         millis: end - claim.start,
         waitedMillis: claim.waitedMillis,
-        firstTokenAt: claim.firstTokenAt,
         cutShort: ending === 'cut',
         keepsIdleGpus: claim.group > 0,
       },

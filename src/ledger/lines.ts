@@ -10,6 +10,8 @@ interface Place<T> {
   server: string;
   prefill: Prefill;
   phase: Phase;
+  /** Its number in order of arrival, which a second turn does not change. */
+  arrival: number;
 }
 
 interface Turn<T> {
@@ -43,6 +45,7 @@ export class Lines<T> {
   readonly #places = new Map<T, Place<T>>();
   readonly #onPhase: (member: T, phase: Phase) => void;
   #due: number | undefined = Infinity;
+  #arrivals = 0;
 
   /** `onPhase` hears of the members whose phase is changed by time or by others. */
   constructor(onPhase: (member: T, phase: Phase) => void) {
@@ -75,7 +78,7 @@ export class Lines<T> {
     this.#lines.set(server, line);
     // A call that proves to be a stream only after its turn has had too short a one, and gets another.
     if (!place || (!isIn(line, place) && isStream(prefill) && !isStream(place.prefill))) {
-      place = { member, server, prefill, phase: 'waiting' };
+      place = { member, server, prefill, phase: 'waiting', arrival: place?.arrival ?? this.#arrivals++ };
       this.#places.set(member, place);
       line.waiting.add(place);
     }
@@ -88,7 +91,7 @@ export class Lines<T> {
     this.#places.delete(place.member);
     const line = this.#lines.get(place.server);
     if (!line || !isIn(line, place)) return;
-    while (answered && line.turn && line.turn.place !== place) {
+    while (answered && line.turn && line.turn.place.arrival < place.arrival) {
       this.#enter(line.turn.place, 'decode');
       passTurn(line, time);
     }

@@ -46,7 +46,6 @@ export interface Usage {
 export interface ClaimFacts {
   millis: number;
   waitedMillis: number;
-  firstTokenAt: number | undefined;
   /** It was closed before its span ended. */
   cutShort: boolean;
   /** It was told its GPUs. */
@@ -101,16 +100,16 @@ function working(read: Statement[]): Statement[] {
 }
 
 /** What a late claim got is known only as a whole. */
-function prefillJoulesOf(one: Statement, { firstTokenAt }: ClaimFacts): number | undefined {
-  if (firstTokenAt === undefined || firstTokenAt < (one.stake.late?.until ?? -Infinity)) return undefined;
+function prefillJoulesOf(one: Statement): number | undefined {
+  if (one.firstTokenAt === undefined || one.firstTokenAt < (one.stake.late?.until ?? -Infinity)) return undefined;
   return Math.max(0, joulesOf(one) - one.decodeJoules);
 }
 
-function energyOf(powered: readonly Statement[], claim: ClaimFacts): Energy {
+function energyOf(powered: readonly Statement[]): Energy {
   const weakest = extreme(powered, Math.max, ({ window }) => ENERGY_SOURCES.indexOf(window.source));
   return {
     joules: sum(powered, joulesOf) ?? 0,
-    prefillJoules: sum(powered, (one) => prefillJoulesOf(one, claim)),
+    prefillJoules: sum(powered, prefillJoulesOf),
     aboveIdleJoules: sum(powered, (one) =>
       one.window.idleWatts === undefined
         ? undefined
@@ -158,7 +157,7 @@ export function usageOf(
   const throttled = kept.some(({ window }) => window.throttleReasons.length > 0);
   const usage: Usage = {
     uuids: kept.map(({ window }) => window.device.uuid),
-    energy: powered.length > 0 ? energyOf(powered, claim) : undefined,
+    energy: powered.length > 0 ? energyOf(powered) : undefined,
     gpuSeconds: (sum(kept, millisOf) ?? 0) / 1000,
     coveredMillis: extreme(kept, Math.min, ({ window }) => window.coveredMillis),
     waitedMillis: claim.waitedMillis,

@@ -24,6 +24,13 @@ test('with no GPU, the demo says that it simulates, and prints what a backend re
     expect(generate).toContain(` ${gpu['gpu.energy.joules'].toFixed(1)} J`);
   }
 
+  const document = generated.find(({ attributes }) => attributes['gen_ai.usage.input_tokens'] > 5000);
+  expect(document.gpu['gpu.energy.allocation']).toBe('work');
+  for (const { gpu } of generated) {
+    expect(gpu['gpu.energy.prefill_joules'] > gpu['gpu.energy.decode_joules']).toBe(gpu === document.gpu);
+    expect(demo.stdout).toMatch(new RegExp(` ${gpu['gpu.energy.prefill_joules'].toFixed(1)} J +\\d+\\.\\d J `));
+  }
+
   expect(host.receiver.metric('gpu.inference.energy').count).toBe(generated.length);
   expect(demo.stdout).toMatch(/^gpu\.inference\.energy .* J in 4 calls$/m);
   expect(demo.stdout).toMatch(/^hw\.power .* W to \d+ W/m);

@@ -47,6 +47,7 @@ const areAlike = (first, second) => Math.abs(second.prefill.weight / first.prefi
 /** Follows one server's line. Call what it returns for each millisecond, and it gives the weights that the line sets. */
 function takeTurns(server: string) {
   let line = [];
+  let arrivals = 0;
   let turn: { start: number; follows?: boolean; passed: number } | undefined;
   const places = new Map();
   const pass = (start: number, passed = 0) => {
@@ -70,7 +71,7 @@ function takeTurns(server: string) {
     const place = places.get(span);
     if (place && claim?.prefill?.id !== place.prefill.id) {
       places.delete(span);
-      while (claim && !claim.prefill && line.indexOf(place) > 0) pass(time);
+      while (claim && !claim.prefill && line.includes(place) && line[0].arrival < place.arrival) pass(time);
       if (line[0] === place) pass(time);
       line = line.filter((other) => other !== place);
       weigh(time);
@@ -78,7 +79,7 @@ function takeTurns(server: string) {
     if (!claim?.prefill) return;
     const kept = places.get(span);
     const again = kept && !line.includes(kept) && isStream(claim) && !isStream(kept);
-    if (!kept || again) line.push(places.set(span, { span }).get(span));
+    if (!kept || again) line.push(places.set(span, { span, arrival: kept?.arrival ?? arrivals++ }).get(span));
     places.get(span).prefill = claim.prefill;
     weigh(time);
   };

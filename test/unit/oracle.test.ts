@@ -1,9 +1,8 @@
 import { expect, test } from 'vitest';
+import { VirtualHost } from '../../bench/virtual/host.ts';
 import { deviceAt } from '../../bench/virtual/run.ts';
 import { Nesting } from '../../src/calls/nesting.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
-import { ClaimSender } from '../../src/poller/client/claim-sender.ts';
-import { HostClaims } from '../../src/poller/server/host-claims.ts';
 import { splitSlowly } from '../support/oracle.ts';
 import { END, POLL_MILLIS, randomWorld } from '../support/random-world.ts';
 
@@ -13,27 +12,11 @@ const SEEDS = 60;
 function play(world, actions, { processes = 1, protocol = 2, delayMillis = 0, until = END } = {}) {
   const devices = world.levels.map((_, index) => deviceAt(index));
   const groups = world.groups.map((group) => group.map((index) => devices[index].uuid));
-  const host = new HostClaims();
+  const host = new VirtualHost(groups, protocol);
   const members = Array.from({ length: processes }, () => {
-    const claims = Object.assign(host.join(), { countsWaiting: true });
-    host.regroup(claims, 0, groups);
-    const sender = new ClaimSender();
-    const write = (line) => {
-      const knows = (key) => protocol > 1 || !['server', 'prefill'].includes(key);
-      const { changes, sums = [] } = JSON.parse(line, (key, value) => (knows(key) ? value : undefined));
-      for (const change of changes) host.change(claims, change);
-      for (const sum of sums) host.changeSum(claims, sum);
-    };
-    sender.connect({ writable: true, write });
-    if (protocol > 1) sender.upgrade();
     const ledger = new Ledger({ sources: ['instant_power'], gapMillis: 2 * POLL_MILLIS, delayMillis }, 0);
     ledger.setDevices(devices, groups);
-    const nesting = new Nesting({
-      open: (start) => ledger.open(start),
-      set: (claim, date, terms) => sender.change(claim, ledger.set(claim, date, terms), terms),
-      request: (...args) => ledger.request(...args),
-    });
-    return { claims, sender, ledger, nesting };
+    return { ledger, nesting: new Nesting(host.join(ledger)) };
   });
 
   const joules = [];
@@ -50,10 +33,8 @@ function play(world, actions, { processes = 1, protocol = 2, delayMillis = 0, un
   const pending = actions.toSorted((a, b) => a.at - b.at);
   for (let time = 0; time <= until; time += POLL_MILLIS) {
     while (pending[0]?.at <= time) act(pending.shift());
-    for (const { sender } of members) sender.flush();
-    const known = host.advance(time);
-    for (const { claims, ledger } of members) {
-      for (const step of claims.steps.splice(0)) ledger.addElsewhere(step);
+    const known = host.exchange(time);
+    for (const { ledger } of members) {
       for (const [gpu, { uuid }] of world.polled(time) ? devices.entries() : []) {
         const instantWatts = world.levels[gpu][time / POLL_MILLIS] ?? 60;
         const timing = { instant_power: { asOf: time, period: POLL_MILLIS } };

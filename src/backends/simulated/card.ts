@@ -13,19 +13,24 @@ export const SIMULATED_DEVICE: DeviceInfo = {
 
 const IDLE_WATTS = 60;
 const LOAD_WATTS = 400;
+/** Reading a prompt is bound by arithmetic and writing an answer by memory, so the first draws more. */
+const PREFILL_WATTS = 620;
 const GIBIBYTE = 2 ** 30;
 
 /** A GPU whose sensors lag as real ones do: power every 100 ms, utilisation every 200. */
 export class SimulatedCard implements Sensors {
   readonly #load: Load;
+  readonly #prefill: Load;
   readonly #now: () => number;
   readonly #bornAt: number;
   #gpmAt: number;
   #counter = { at: -Infinity, joules: 0 };
   #heat = { at: 0, celsius: 38 };
 
-  constructor(load: Load, now: () => number) {
+  /** @param prefill the part of `load` in which it read prompts. */
+  constructor(load: Load, prefill: Load, now: () => number) {
     this.#load = load;
+    this.#prefill = prefill;
     this.#now = now;
     this.#bornAt = now();
     this.#gpmAt = now();
@@ -36,7 +41,7 @@ export class SimulatedCard implements Sensors {
     const at = this.#updated(100);
     // A claim that is dated back must not change a value that was already given.
     if (at > this.#counter.at) {
-      const millijoules = IDLE_WATTS * (at - this.#bornAt) + (LOAD_WATTS - IDLE_WATTS) * this.#load.busyMillis(at);
+      const millijoules = IDLE_WATTS * (at - this.#bornAt) + this.#aboveIdle((load) => load.busyMillis(at));
       this.#counter = { at, joules: roundTo(1000 + millijoules / 1000, 1000) };
     }
     return this.#counter.joules;
@@ -62,14 +67,15 @@ export class SimulatedCard implements Sensors {
 
   gpm(): GpmValues {
     const time = this.#now();
-    const share = this.#load.share(time, Math.max(1, time - this.#gpmAt));
+    const millis = Math.max(1, time - this.#gpmAt);
+    const [share, reading] = [this.#load.share(time, millis), this.#prefill.share(time, millis)];
     this.#gpmAt = time;
-    const part = (most: number): number => roundTo(most * share, 1e4);
+    const part = (most: number, inPrefill = most): number => roundTo(most * share + (inPrefill - most) * reading, 1e4);
     return {
-      smUtilization: part(0.86),
-      dramUtilization: part(0.62),
+      smUtilization: part(0.86, 0.97),
+      dramUtilization: part(0.62, 0.3),
       smOccupancy: part(0.41),
-      tensorUtilization: part(0.33),
+      tensorUtilization: part(0.33, 0.7),
       transmitBytesPerSecond: part(2e7),
       receiveBytesPerSecond: part(9e7),
     };
@@ -89,7 +95,11 @@ export class SimulatedCard implements Sensors {
   }
 
   slow(): SensorValues {
-    return { powerLimitWatts: 450, fanSpeedRatio: 0.3, correctedErrors: 0, uncorrectedErrors: 0 };
+    return { powerLimitWatts: 650, fanSpeedRatio: 0.3, correctedErrors: 0, uncorrectedErrors: 0 };
+  }
+
+  #aboveIdle(amountOf: (load: Load) => number): number {
+    return (LOAD_WATTS - IDLE_WATTS) * amountOf(this.#load) + (PREFILL_WATTS - LOAD_WATTS) * amountOf(this.#prefill);
   }
 
   #updated(periodMillis: number): number {
@@ -99,7 +109,7 @@ export class SimulatedCard implements Sensors {
   /** The ripple shows when the sensor updates, as a real one's noise does. */
   #watts(windowMillis: number): number {
     const at = this.#updated(100);
-    const watts = IDLE_WATTS + (LOAD_WATTS - IDLE_WATTS) * this.#load.share(at, windowMillis);
+    const watts = IDLE_WATTS + this.#aboveIdle((load) => load.share(at, windowMillis));
     return roundTo(watts + 0.3 * Math.sin(at), 1000);
   }
 }

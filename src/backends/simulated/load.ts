@@ -4,8 +4,13 @@ import { clamp, firstIndex } from '../../model/numbers.ts';
 /** When a simulated GPU worked. */
 export class Load {
   readonly #changes = new Fifo<{ time: number; busy: boolean; busyMillis: number }>();
+  readonly #jobs = new Set<object>();
 
-  set(time: number, busy: boolean): void {
+  /** It works while any job does. */
+  set(job: object, time: number, works: boolean): void {
+    if (works) this.#jobs.add(job);
+    else this.#jobs.delete(job);
+    const busy = this.#jobs.size > 0;
     const last = this.#changes.at(this.#changes.length - 1);
     if (busy === (last?.busy ?? false)) return;
     const at = Math.max(time, last?.time ?? time);

@@ -40,7 +40,7 @@ export const BYTES_PER_MILLI = 4000;
 const BURST_BYTES = 4000 * BYTES_PER_MILLI;
 export const LEAST_MESSAGE_BYTES = 400;
 /** A process may hold a claim back this long, to send several together. */
-const CLAIM_DELAY_MILLIS = 30;
+export const CLAIM_DELAY_MILLIS = 30;
 /** One that says nothing is welcomed after this all the same. */
 const WELCOME_MILLIS = 1000;
 /** One that never says hello must not keep the poller alive. */
