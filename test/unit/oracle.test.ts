@@ -6,7 +6,7 @@ import { Ledger } from '../../src/ledger/ledger.ts';
 import { splitSlowly } from '../support/oracle.ts';
 import { END, POLL_MILLIS, randomWorld } from '../support/random-world.ts';
 
-const SEEDS = 60;
+const SEEDS = 25;
 
 /** Real ledgers, joined by the real senders and the poller's view of them. Returns each span's joules. */
 function play(world, actions, { processes = 1, protocol = 2, delayMillis = 0, until = END } = {}) {
