@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import type * as Package from '../../src/index.ts';
-import { MEBIBYTE, openEnergyCounters, querySmi, type SmiRow, whyNoCard } from './references.ts';
+import { expectWithin, MEBIBYTE, openEnergyCounters, querySmi, type SmiRow, whyNoCard } from './references.ts';
 
 const WINDOW_MILLIS = 8000;
 /** The raw counter moves in steps of about 100 ms, so each end of the window is uncertain by that much. */
@@ -20,11 +20,6 @@ let gpu: ReturnType<typeof Package.registerGpuInstrumentation>;
 
 function sum(values: (number | undefined)[]): number | undefined {
   return values.every((value) => value !== undefined) ? values.reduce((a, b) => a + b, 0) : undefined;
-}
-
-function expectWithin(label: string, ours: number | undefined, reference: number, tolerance: number): void {
-  console.log(`${label}: ${ours?.toFixed(1)} against ${reference.toFixed(1)} (allowed: ±${tolerance.toFixed(1)})`);
-  expect(Math.abs((ours ?? Number.NaN) - reference), label).toBeLessThanOrEqual(tolerance);
 }
 
 describe('on a real card', () => {

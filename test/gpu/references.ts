@@ -2,6 +2,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import koffi from 'koffi';
+import { expect } from 'vitest';
 
 /** A figure that the card does not give is absent. */
 export interface SmiRow {
@@ -70,4 +71,9 @@ export function openEnergyCounters() {
     },
     close: (): void => void library.func('int nvmlShutdown()')(),
   };
+}
+
+export function expectWithin(label: string, ours: number | undefined, reference: number, tolerance: number): void {
+  console.log(`${label}: ${ours?.toFixed(1)} against ${reference.toFixed(1)} (allowed: ±${tolerance.toFixed(1)})`);
+  expect(Math.abs((ours ?? Number.NaN) - reference), label).toBeLessThanOrEqual(tolerance);
 }
