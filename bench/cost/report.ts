@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { printTable, verdict } from '../table.ts';
+import { fetchRow } from './fetches.ts';
 import { h200Rows, pollerRows } from './poller.ts';
 import { registerRows } from './register.ts';
 import type { Row } from './row.ts';
@@ -25,6 +26,7 @@ export function printCosts(rows: Row[]): void {
 export async function reportCost(): Promise<void> {
   printCosts([
     ...(await spanRows()),
+    await fetchRow(),
     ...(await sharingRows()),
     ...(await longSpanRows()),
     ...(await Promise.all([pollerRows(1, 1.5), pollerRows(8, 3)])).flat(),

@@ -1,0 +1,43 @@
+// The model clients that run end to end, and whose recordings are replayed in virtual time.
+import { fileURLToPath } from 'node:url';
+import type { Client } from './scene-faults.ts';
+
+export interface TestedClient extends Client {
+  /** Its file in test/e2e/fixtures/frameworks/clients, and the arguments of that file's `setUp`. */
+  args: string[];
+  /** The releases that its packages support, and first the one that is always run. */
+  nodes: number[];
+}
+
+const langChain = (tracer: string, model: string, nodes: number[], client?: Client): TestedClient => ({
+  args: ['langchain', tracer, model],
+  nodes,
+  modelSpan: /^(chat |Chat(OpenAI|Ollama)$)/,
+  inactive: true,
+  ...client,
+});
+
+export const CLIENTS: TestedClient[] = [
+  langChain('OpenLLMetry', 'ChatOpenAI', [22, 24]),
+  langChain('OpenLLMetry', 'ChatOllama', [20, 22, 24], { tokens: ({ stream }) => stream }),
+  langChain('OpenInference', 'ChatOpenAI', [24, 22]),
+  langChain('OpenInference', 'ChatOllama', [22, 20, 24]),
+  langChain('Langfuse', 'ChatOpenAI', [24, 22]),
+  langChain('Langfuse', 'ChatOllama', [20, 22, 24]),
+  { args: ['langgraph', 'OpenInference'], nodes: [24, 20, 22], modelSpan: /^ChatOllama$/, inactive: true },
+  { args: ['mastra'], nodes: [24, 22], modelSpan: /^chat / },
+  { args: ['genkit'], nodes: [20, 22, 24], modelSpan: /^custom\// },
+  { args: ['ai-sdk'], nodes: [22, 24], modelSpan: /^chat / },
+  { args: ['anthropic'], nodes: [24, 20, 22], modelSpan: /^anthropic\./ },
+  { args: ['openai', 'OpenInference'], nodes: [24, 22], modelSpan: /^OpenAI Chat/ },
+  { args: ['openai', 'Langfuse'], nodes: [22, 24], modelSpan: /^OpenAI\.chat$/, inactive: true },
+  { args: ['openai'], nodes: [22, 24] },
+  { args: ['ollama'], nodes: [20, 22, 24] },
+];
+
+export const FORMS = ['whole', 'streamed'] as const;
+
+export function recordingPath({ args }: TestedClient, form: (typeof FORMS)[number]) {
+  const name = [...args, form].join('-').toLowerCase();
+  return fileURLToPath(new URL(`../fixtures/frameworks/${name}.jsonl`, import.meta.url));
+}
