@@ -2,9 +2,8 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, type TestContext } from 'vitest';
-import { SCENES } from '../support/app/scenes.mjs';
 import { KIT_URL } from '../support/app.ts';
-import { CLIENTS, FORMS, recordingPath } from '../support/clients.ts';
+import { CLIENTS, FORMS, recordingPath, scenesOf } from '../support/clients.ts';
 import type { Host } from '../support/host.ts';
 import { expect, test } from '../support/index.ts';
 import { faultsOf } from '../support/scene-faults.ts';
@@ -17,7 +16,7 @@ import { tool } from './support/tools.ts';
 
 const OWN = 'gpu.energy.joules';
 const TOTAL = 'gpu.energy.subtree_joules';
-const QUALITY = 'gpu.energy.quality';
+const QUALITY = 'gpu.measurement.quality';
 const MODE = process.env.FRAMEWORKS;
 const TIMEOUT = { timeout: 300_000 };
 
@@ -73,16 +72,12 @@ async function start({ host, skip, onTestFinished }: Context, major: number, arg
   });
 }
 
-/**
- * Each client runs on one release, which takes each situation in one of its four forms: streamed or whole, with HTTP
- * spans or without. FRAMEWORKS=all runs every form on every release.
- */
-const RUNS = CLIENTS.flatMap((client, at) => {
-  const name = client.args.join(' ');
-  if (MODE === 'all') return client.nodes.map((major) => [name, major, client, SCENES] as const);
-  const scenes = SCENES.filter((_, number) => number % 4 === (at + Math.floor(number / 4)) % 4);
-  return [[name, client.nodes[0], client, scenes] as const];
-});
+/** Each client runs on one release, or with FRAMEWORKS=all on every one. */
+const RUNS = CLIENTS.flatMap((client) =>
+  client.nodes
+    .slice(0, MODE === 'all' ? undefined : 1)
+    .map((major) => [client.args.join(' '), major, client, scenesOf(client)] as const),
+);
 
 /** Each span and request of a recording, with the name of the span in its context. */
 function treeOf(steps: Step[]) {

@@ -1,5 +1,6 @@
 // The model clients that run end to end, and whose recordings are replayed in virtual time.
 import { fileURLToPath } from 'node:url';
+import { SCENES } from './app/scenes.mjs';
 import type { Client } from './scene-faults.ts';
 
 export interface TestedClient extends Client {
@@ -40,4 +41,11 @@ export const FORMS = ['whole', 'streamed'] as const;
 export function recordingPath({ args }: TestedClient, form: (typeof FORMS)[number]) {
   const name = [...args, form].join('-').toLowerCase();
   return fileURLToPath(new URL(`../fixtures/frameworks/${name}.jsonl`, import.meta.url));
+}
+
+/** Each situation in one of its four forms: streamed or whole, with HTTP spans or without. FRAMEWORKS=all takes all. */
+export function scenesOf(client: TestedClient) {
+  const turn = CLIENTS.indexOf(client);
+  const isTaken = (_: unknown, number: number) => number % 4 === (turn + Math.floor(number / 4)) % 4;
+  return process.env.FRAMEWORKS === 'all' ? SCENES : SCENES.filter(isTaken);
 }

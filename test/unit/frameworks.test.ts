@@ -1,10 +1,11 @@
-// Every scene, with the spans that real clients were recorded making.
+// The scenes, with the spans that real clients were recorded making.
 import { describe } from 'vitest';
 import { withGpuSpan } from '../../src/index.ts';
-import { play, SCENES } from '../support/app/scenes.mjs';
-import { CLIENTS, FORMS, recordingPath } from '../support/clients.ts';
+import { play } from '../support/app/scenes.mjs';
+import { CLIENTS, FORMS, recordingPath, scenesOf } from '../support/clients.ts';
 import { faultsOf, type Outcome } from '../support/scene-faults.ts';
 import { recordedCall, replay } from '../support/virtual/replay.ts';
+import { request, startFetch, startHttp } from '../support/virtual/requests.ts';
 import { expect, now, sleep, startApp, test, trueJoules, work } from '../support/virtual.ts';
 
 const LOCAL = 'http://127.0.0.1:11434';
@@ -15,14 +16,26 @@ const options = { servers: [{ address: BATCHING, maxConcurrent: 20 }] };
 describe.for(CLIENTS.map((client) => [client.args.join(' '), client] as const))('%s', ([, client]) => {
   const [whole, streamed] = FORMS.map((form) => recordedCall(recordingPath(client, form)));
 
-  test.for(SCENES)('$name', async (scene) => {
+  test.for(scenesOf(client))('$name', async (scene) => {
     const app = await startApp({ options });
     const requests: Outcome['requests'] = {};
 
     function ask({ model, millis, hosted, stream, crowded }) {
       const url = new URL(hosted ? HOSTED : crowded ? BATCHING : LOCAL);
       return replay((stream ? streamed : whole)(model, url), async ({ send, via }) => {
-        SEND
+        const target = new URL(send, url).href;
+        const start = now();
+        const call = (via === 'http' ? startHttp : startFetch)(target);
+        const headers = sleep(stream ? 0 : millis).then(() => {
+          call.headers();
+          call.chunk();
+        });
+        const answer = async () => {
+          await Promise.all([hosted ? sleep(millis) : work(millis), headers]);
+          requests[model] = { start, end: now() };
+          call.end();
+        };
+        return { headers, end: scene.http ? request('POST', target, answer) : answer() };
       });
     }
 

@@ -1,4 +1,5 @@
 import { channel } from 'node:diagnostics_channel';
+import { EventEmitter } from 'node:events';
 import { SpanKind, trace } from '@opentelemetry/api';
 
 /** Runs `answer` inside the span that an HTTP instrumentation makes for a request. */
@@ -27,6 +28,24 @@ export function startFetch(url: string, bytes = 100) {
     chunk: (wantsMore = true) => void request.onData(wantsMore),
     end: () => publish('trailers'),
     cancel: () => publish('error'),
+  };
+}
+
+/** The same for a request through `node:http`. */
+export function startHttp(url: string, bytes = 100) {
+  const { protocol, host, hostname, pathname, search } = new URL(url);
+  const headers = { host, 'content-length': bytes };
+  const own = { method: 'POST', protocol, host: hostname, path: pathname + search, getHeader: (name) => headers[name] };
+  const request = Object.assign(new EventEmitter(), own);
+  const response = { statusCode: 0, push: (_: unknown) => true };
+  channel('http.client.request.start').publish({ request });
+  return {
+    headers(statusCode = 200) {
+      channel('http.client.response.finish').publish({ request, response: Object.assign(response, { statusCode }) });
+    },
+    chunk: () => void response.push('chunk'),
+    end: () => void response.push(null),
+    cancel: () => void request.emit('close'),
   };
 }
 
