@@ -1,6 +1,7 @@
 // Sees outgoing POSTs through node:diagnostics_channel. It never reads a body or listens for one: a `data` listener
 // would start the flow, and the application would lose what came before its own.
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import { errorMonitor } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import { SpanKind, type SpanRecord, type Wire } from '../../calls/span.ts';
 import type { Clock } from '../../model/clock.ts';
@@ -146,7 +147,8 @@ export function watchRequests<Handle>(clock: Clock, listener: RequestListener<Ha
       if (request.method !== 'POST' || request.destroyed) return;
       const length: unknown = request.getHeader('content-length') ?? Reflect.get(request, '_contentLength');
       const each = start(request, urlOf(originOf(request), request.path), length);
-      if (each) request.once('close', () => end(each, true));
+      // An error that nobody handles is thrown, and then no `close` follows.
+      if (each) for (const event of ['close', errorMonitor]) request.once(event, () => end(each, true));
     },
     // Despite its name, it comes with the headers.
     'http.client.response.finish'({ request, response }: Message<object, IncomingMessage>) {
