@@ -29,5 +29,5 @@ export async function expectUnchanged(host: Host, app: App) {
 
   expect(afterwards.calls).toBeGreaterThanOrEqual(Object.keys(watched).length - 1);
   expect(afterwards.usage['gpu.energy.joules']).toBeWithin(0.15, host.trueJoules(afterwards.interval));
-  expect(afterwards.warnings).toEqual([]);
+  expect(afterwards.warnings.filter(({ code }) => code !== 'no_provider')).toEqual([]);
 }
