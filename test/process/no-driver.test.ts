@@ -28,3 +28,15 @@ test.for([
   expect(host.receiver.span('generate').gpu).toEqual({ 'gpu.skipped': code });
   expect(app.output).toBe('');
 });
+
+test.for([
+  ['bun', 'Bun'],
+  ['deno', 'Deno'],
+])('a runtime with versions.%s is told that it needs Node.js', async ([key, name], { host }) => {
+  const app = await host.run(`process.versions.${key} = '2.0.0';${APP}`);
+  expect(app.reports.status).toMatchObject({
+    state: 'unavailable',
+    reason: { code: 'runtime_unsupported', message: expect.stringMatching(`${name}.*Node.js 20`) },
+  });
+  expect(host.receiver.span('generate').gpu).toEqual({ 'gpu.skipped': 'runtime_unsupported' });
+});

@@ -36,6 +36,10 @@ const FIRST_START_MILLIS = 20_000;
 const MOST_UNDYING = 3;
 /** After these, some card may be what kills pollers. */
 const SUSPECT_CODES = ['driver_hung', 'poller_exited'];
+/** Trying again cannot mend these. */
+const LASTING_CODES = ['poller_missing', 'runtime_unsupported'];
+/** Their `execPath` cannot run the poller, and their `hrtime` starts with the process, so no poller shares their clock. */
+const OTHER_RUNTIMES = { bun: 'Bun', deno: 'Deno' };
 
 /**
  * Keeps an application connected to a poller: finds or starts one, and another when that is lost. One that cannot be
@@ -73,6 +77,10 @@ export class PollerClient implements Source {
   start(): void {
     this.#attemptedAt = now();
     try {
+      for (const [key, name] of Object.entries(OTHER_RUNTIMES)) {
+        if (process.versions[key])
+          throw new ProblemError(problem('runtime_unsupported', `This process runs on ${name}`));
+      }
       const poller = this.#poller;
       if (poller.role === 'shared') this.#joinOrStart(openUserSocket());
       else if (poller.role === 'guest') this.#join(poller.socketPath);
@@ -252,7 +260,7 @@ export class PollerClient implements Source {
     this.#readingSince = undefined;
     this.#failingSince ??= now();
     const delay = delayAfterMillis(cause, now() - this.#failingSince, now() - this.#attemptedAt);
-    if (cause.code !== 'poller_missing') {
+    if (!LASTING_CODES.includes(cause.code)) {
       const cheap =
         this.#poller.role === 'guest' || (cause.code === 'not_shared' && this.#launchedAt < this.#attemptedAt);
       this.#startIn(cheap ? Math.min(delay, SOCKET_RETRY_MILLIS) : delay);
