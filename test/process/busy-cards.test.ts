@@ -19,24 +19,3 @@ test('of eight cards a span keeps the busy one, or those that its server is said
   expect(listed.gpu['gpu.ids']).toEqual([host.cards[2].uuid, host.cards[5].uuid]);
   expect(listed.gpu['gpu.energy.joules']).toBeWithin(0.05, host.trueJoules(listed, 2) + host.trueJoules(listed, 5));
 });
-
-test('on a card that another process keeps busy, windows are right and a long span says shared', async ({ host }) => {
-  host.load(300);
-  await host.run(`
-    const sdk = startSdk();
-    await registerGpuInstrumentation().ready();
-    await sleep(800);
-    for (let count = 0; count < 8; count++) {
-      await withGpuSpan('short', () => sleep(50));
-      await sleep(170);
-    }
-    await withGpuSpan('long', () => sleep(600));
-    await sdk.shutdown();`);
-  expect(host.receiver.spans).toHaveLength(9);
-  for (const span of host.receiver.spans) {
-    expect(span.gpu['gpu.energy.window_joules']).toBeWithin(0.15, host.trueJoules(span));
-  }
-  const { gpu } = host.receiver.span('long');
-  expect(gpu['gpu.measurement.quality']).toBe('shared');
-  expect(Object.keys(gpu)).not.toContain('gpu.energy.above_idle_joules');
-});

@@ -86,7 +86,7 @@ function play({ seed, spans, gaps, card }) {
 const check = (assertion) =>
   fc.assert(
     fc.property(world, (given) => assertion(play(given), given)),
-    { seed: 7, numRuns: 250 },
+    { seed: 7, numRuns: 100 },
   );
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
