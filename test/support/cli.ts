@@ -5,7 +5,7 @@ import type { Run } from '../../src/recording/run.ts';
 import { type App, prelude } from './app.ts';
 import { ROOT } from './build-stand-in.ts';
 import type { Host, RunOptions } from './host.ts';
-import { until } from './index.ts';
+import { until } from './app/until.mjs';
 
 export const CLI = join(ROOT, 'dist/cli/otel-gpu.mjs');
 export const RUN_FILES = ['power.png', 'recording.jsonl', 'report.html', 'run.json', 'samples.csv'];

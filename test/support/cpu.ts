@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 
-function cpuMillis(pid: number): number {
+export function cpuMillis(pid: number): number {
   const nanos = readdirSync(`/proc/${pid}/task`).map((thread) =>
     Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'latin1'), 10),
   );

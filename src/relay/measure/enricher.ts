@@ -147,8 +147,8 @@ export class Enricher {
       const record = { name, kind, status, attributes: (role === 'witness' && essentialsOf(span)) || attributes };
       const request = facts && { batch, offset: times.end - span.end };
       const onDone = role === 'witness' ? this.#witness() : this.#holdCall(span, kin, times.start);
-      this.#feeder.add({ kin, traceId, record, resource, ...times, role, request, foreignHost, onDone });
       if (facts) kin.facts = kin.facts ? mergeFacts(facts, kin.facts) : facts;
+      this.#feeder.add({ kin, traceId, record, resource, ...times, role, request, foreignHost, onDone });
       // What has been played beneath a span that comes this late has been counted without it.
       kin.covered ||= role === 'served' || kin.total !== undefined;
       kin.witnessed ||= isPost(kind, attributes);

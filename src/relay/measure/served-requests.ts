@@ -13,6 +13,7 @@ import type { SpanNode } from '../../calls/span-node.ts';
 import { clamp } from '../../model/numbers.ts';
 import { type Kin, type Pending, SKEW_MILLIS } from './kin.ts';
 import type { Lineage } from './lineage.ts';
+import { PromptReading } from './prompt-reading.ts';
 
 /** How many of one trace's requests are compared with a client's span. */
 const COMPARED = 100;
@@ -23,6 +24,7 @@ const REPLY_MILLIS = 1000;
 export class ServedRequests {
   readonly #router: Router;
   readonly #lineage: Lineage;
+  readonly #reading = new PromptReading();
   /** By trace: the requests that have a parent, until they end. */
   readonly #byTrace = new Map<string, Set<Pending>>();
 
@@ -32,7 +34,9 @@ export class ServedRequests {
   }
 
   add(served: Pending): void {
-    const { kin, traceId } = served;
+    const { kin, traceId, request, record } = served;
+    const { runsFrom = Infinity, firstTokenAt = -Infinity } = kin.facts ?? {};
+    if (request) this.#reading.learn(request.batch, inputTokensOf(record.attributes) ?? 0, firstTokenAt - runsFrom);
     if (kin.parentKey ?? kin.parent) this.#byTrace.set(traceId, (this.#byTrace.get(traceId) ?? new Set()).add(served));
   }
 
@@ -77,8 +81,8 @@ export class ServedRequests {
       time === undefined ? undefined : clamp(time + request.offset, from, end);
     const runsFrom = within(kin.facts?.runsFrom, start) ?? start;
     const until = within(kin.facts?.firstTokenAt, runsFrom);
-    const tokens = (inputTokensOf(record.attributes) ?? 0) - (first(cachedTokensOf) ?? 0);
-    const weight = 1 + Math.max(0, tokens) / 30;
+    const uncached = Math.max(0, (first(inputTokensOf) ?? 0) - (first(cachedTokensOf) ?? 0));
+    const weight = this.#reading.weightOf(request.batch, uncached, (until ?? runsFrom) - runsFrom);
     const addresses = [...clients.map(addressOf), undefined];
     return {
       name: record.name,
