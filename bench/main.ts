@@ -1,4 +1,4 @@
-// npm run bench [-- --recordings DIR] [--only accuracy|batching|real-time|cost|long-report] [--seeds N]
+// npm run bench [-- --recordings DIR] [--only PART] [--seeds N]
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -10,8 +10,11 @@ import { reportCost } from './cost/report.ts';
 import { closeHosts } from './hosts.ts';
 import { reportLongRun } from './long-report.ts';
 import { reportRealTime } from './real-time.ts';
+import { reportRelayAccuracy } from './relay/accuracy.ts';
+import { reportRelayCost } from './relay/cost.ts';
 
-const PARTS = ['accuracy', 'batching', 'real-time', 'cost', 'long-report'];
+const PARTS = ['accuracy', 'batching', 'real-time', 'cost', 'long-report', 'relay', 'relay-cost'];
+const ON_STAND_IN = ['real-time', 'cost', 'relay-cost'];
 
 function readArguments() {
   const { values } = parseArgs({
@@ -39,13 +42,15 @@ async function main(): Promise<void> {
   }
   if (parts.includes('batching')) reportBatching(seeds);
   if (parts.includes('long-report')) reportLongRun();
-  if (!parts.includes('real-time') && !parts.includes('cost')) return;
-  if (UNSUPPORTED) throw new Error(`Only the parts accuracy, batching and long-report run here: ${UNSUPPORTED}`);
+  if (parts.includes('relay')) await reportRelayAccuracy(seeds);
+  if (!parts.some((part) => ON_STAND_IN.includes(part))) return;
+  if (UNSUPPORTED) throw new Error(`${ON_STAND_IN.join(', ')} do not run here: ${UNSUPPORTED}`);
   for (const signal of ['SIGINT', 'SIGTERM'] as const) {
     process.once(signal, () => closeHosts().finally(() => process.kill(process.pid, signal)));
   }
   if (parts.includes('real-time')) await reportRealTime();
   if (parts.includes('cost')) await reportCost();
+  if (parts.includes('relay-cost')) await reportRelayCost();
 }
 
 main().catch(async (error) => {

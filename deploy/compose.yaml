@@ -1,6 +1,6 @@
 # docker compose up                      the backends, for your own application
 # docker compose --profile simulate up   with an example application on a simulated GPU
-# docker compose --profile gpu up        with this host's GPUs
+# docker compose --profile gpu up        with this host's GPUs, and the relay on ports 14317 and 14318
 # docker compose --profile ollama up     with those, Ollama, and the example in a container that has no GPU
 #
 # Nothing here asks for credentials, so every port is published on loopback only.
@@ -104,6 +104,24 @@ services:
             # `utility` brings NVML into the container, without CUDA.
             - { driver: nvidia, count: all, capabilities: [gpu, utility] }
     depends_on: [collector]
+
+  # For spans from vLLM and other programs that the library is not in.
+  relay:
+    <<: *package
+    profiles: [gpu]
+    command: [otel-gpu, relay, --host, 0.0.0.0]
+    environment:
+      <<: [*telemetry, *example]
+      OTEL_INSTRUMENTATION_GPU_SOCKET_PATH: /run/otel-gpu/poller.sock
+      OTEL_INSTRUMENTATION_GPU_DEVICE_METRICS: "false"
+      # A sender's localhost is otherwise not the relay's, which is in a container.
+      OTEL_INSTRUMENTATION_GPU_SERVERS: '[{"address":"localhost"}]'
+    volumes:
+      - socket:/run/otel-gpu
+    ports:
+      - 127.0.0.1:14317:4317
+      - 127.0.0.1:14318:4318
+    depends_on: [collector, otel-gpu]
 
   ollama:
     image: ollama/ollama:0.24.0

@@ -8,7 +8,12 @@ import { sharingRows } from './sharing.ts';
 import { spanRows } from './spans.ts';
 import { enduranceRow, longSpanRows } from './virtual.ts';
 
-export function printCosts(rows: Row[]): void {
+const NOTES = [
+  '(package): the built package under the SDK, in virtual time on its simulated GPU, with no poller or exporter.',
+  '(engine): the same, but only its engine, claims and ledger, with no OpenTelemetry.',
+];
+
+export function printCosts(rows: Row[], notes = NOTES): void {
   const cells = rows.map(({ what, detail, value, unit, target }) => [
     what,
     `${Number(value.toPrecision(3))} ${unit}`,
@@ -17,8 +22,7 @@ export function printCosts(rows: Row[]): void {
   ]);
   const title = [
     `Cost, on ${availableParallelism()} cores with Node ${process.versions.node} and the stand-in driver.`,
-    '(package): the built package under the SDK, in virtual time on its simulated GPU, with no poller or exporter.',
-    '(engine): the same, but only its engine, claims and ledger, with no OpenTelemetry.',
+    ...notes,
   ];
   printTable(title.join('\n'), ['what', 'result', 'at most', 'from'], cells);
 }

@@ -28,7 +28,8 @@ interface Scenario {
   target?: number;
 }
 
-const usual = (random: Random, perSecond: number, count: number) => traffic(random, { perSecond, count, from: FIRST_ARRIVAL });
+const usual = (random: Random, perSecond: number, count: number) =>
+  traffic(random, { perSecond, count, from: FIRST_ARRIVAL });
 
 /** Among the usual requests, one every 20 s writes for about two minutes. */
 function withLongOnes(random: Random): Ask[] {
@@ -98,7 +99,8 @@ function spanOf({ arrival, scheduled, firstToken, end, inputTokens, outputTokens
 
 type Results = Awaited<ReturnType<typeof relayed>>;
 
-const sum = (results: Results, of: (result: Results[number]) => number) => results.reduce((total, each) => total + of(each), 0);
+const sum = (results: Results, of: (result: Results[number]) => number) =>
+  results.reduce((total, each) => total + of(each), 0);
 const given = ({ gpu }: Results[number]) => Number(gpu['gpu.energy.joules'] ?? 0);
 const truth = ({ request }: Results[number]) => request.joules;
 
@@ -114,7 +116,8 @@ export async function reportRelayAccuracy(seeds: number): Promise<void> {
     for (let seed = 1; seed <= seeds; seed++) results.push(...(await relayed(scenario, seed)));
     const millisOf = ({ request }: Results[number]) => request.end - request.arrival;
     const [long, rest] = [true, false].map((wanted) => results.filter((each) => millisOf(each) > 60_000 === wanted));
-    const paid = (some: Results) => (some.length > 0 ? `${((100 * sum(some, given)) / sum(some, truth)).toFixed(0)} %` : '');
+    const paid = (some: Results) =>
+      some.length > 0 ? `${((100 * sum(some, given)) / sum(some, truth)).toFixed(0)} %` : '';
     const error = errorOf(results);
     rows.push([
       scenario.name,

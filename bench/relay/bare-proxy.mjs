@@ -3,7 +3,9 @@ import { Agent, createServer, request } from 'node:http';
 import { fileURLToPath } from 'node:url';
 import protobuf from 'protobufjs';
 
-const traces = protobuf.loadSync(fileURLToPath(new URL('../../test/support/otlp.proto', import.meta.url))).lookupType('Traces');
+const traces = protobuf
+  .loadSync(fileURLToPath(new URL('../../test/support/otlp.proto', import.meta.url)))
+  .lookupType('Traces');
 const agent = new Agent({ keepAlive: true });
 
 const server = createServer((incoming, reply) => {

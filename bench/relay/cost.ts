@@ -3,13 +3,14 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { now } from '../../src/model/clock.ts';
-import type { App } from '../../test/support/app.ts';
 import { until } from '../../test/support/app/until.mjs';
+import type { App } from '../../test/support/app.ts';
 import { cpuMillis } from '../../test/support/cpu.ts';
 import { serveLoopback } from '../../test/support/loopback.ts';
 import { decodeSpans, type Encoding } from '../../test/support/otlp.ts';
 import { startRelay } from '../../test/support/relay.ts';
 import { encodeSpans, span, vllmSpan } from '../../test/support/relay-spans.ts';
+import { printCosts } from '../cost/report.ts';
 import { median, type Row, ratioRow } from '../cost/row.ts';
 import { withHost } from '../hosts.ts';
 
@@ -25,11 +26,18 @@ const BATCHES_PER_SECOND = 4;
 const cpuMicros = ({ child }: App) => 1000 * cpuMillis(child.pid);
 
 function megabytes({ child }: App, field: 'VmRSS' | 'VmHWM'): number {
-  return (Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${child.pid}/status`, 'latin1'))[1]) * 1024) / 1e6;
+  return (
+    (Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${child.pid}/status`, 'latin1'))[1]) * 1024) /
+    1e6
+  );
 }
 
 async function send(url: string, body: Buffer, encoding: Encoding): Promise<void> {
-  const answer = await fetch(`${url}/v1/traces`, { method: 'POST', body, headers: { 'content-type': TYPES[encoding] } });
+  const answer = await fetch(`${url}/v1/traces`, {
+    method: 'POST',
+    body,
+    headers: { 'content-type': TYPES[encoding] },
+  });
   if (!answer.ok) throw new Error(`A batch was answered with ${answer.status}: ${await answer.text()}`);
   await answer.arrayBuffer();
 }
@@ -47,10 +55,17 @@ function webSpans() {
     'server.port': 443,
     'user_agent.original': 'Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36',
   };
-  const ofQuery = { 'db.system.name': 'postgresql', 'db.query.text': 'SELECT * FROM orders WHERE id = $1', 'server.port': 5432 };
+  const ofQuery = {
+    'db.system.name': 'postgresql',
+    'db.query.text': 'SELECT * FROM orders WHERE id = $1',
+    'server.port': 5432,
+  };
   return Array.from({ length: BATCH_SPANS / 4 }).flatMap(() => {
     const root = span({ name: 'GET /orders/:id', kind: 'server', ...times, attributes });
-    return [...[1, 2, 3].map(() => span({ name: 'SELECT', kind: 'client', ...times, attributes: ofQuery }, root)), root];
+    return [
+      ...[1, 2, 3].map(() => span({ name: 'SELECT', kind: 'client', ...times, attributes: ofQuery }, root)),
+      root,
+    ];
   });
 }
 
@@ -118,9 +133,27 @@ export function holdingRows(minutes: number): Promise<Row[]> {
     const highestIn = (from: number, to: number) => Math.max(...resident.slice(from * batches, to * batches));
     const wrong = seen.filter((times) => times !== 1).length;
     return [
-      { what: `peak memory, 2,000 calls a second held 30 s for ${minutes} min`, value: peak, unit: 'MB', target: 400, detail: `${cpu.toFixed(0)} µs of CPU a call` },
+      {
+        what: `peak memory, 2,000 calls a second held 30 s for ${minutes} min`,
+        value: peak,
+        unit: 'MB',
+        target: 400,
+        detail: `${cpu.toFixed(0)} µs of CPU a call`,
+      },
       ratioRow('its last third, against the second', [highestIn(2 / 3, 1)], [highestIn(1 / 3, 2 / 3)], 'MB', 1.1),
-      { what: 'calls lost, doubled or without joules', value: wrong, unit: 'calls', target: 0, detail: `of ${seen.length.toLocaleString('en')}` },
+      {
+        what: 'calls lost, doubled or without joules',
+        value: wrong,
+        unit: 'calls',
+        target: 0,
+        detail: `of ${seen.length.toLocaleString('en')}`,
+      },
     ];
   });
+}
+
+/** It takes some twelve minutes. */
+export async function reportRelayCost(): Promise<void> {
+  const rows = [...(await passingRows('protobuf')), ...(await passingRows('json')), ...(await holdingRows(10))];
+  printCosts(rows, []);
 }

@@ -1,5 +1,5 @@
-# One otel-gpu serve on each GPU node. Set the image and the Collector's address. The namespace must allow hostPath
-# and hostPID.
+# One otel-gpu serve and one relay on each GPU node. Set the image and the Collector's address. The namespace must
+# allow hostPath and hostPID.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -63,6 +63,35 @@ spec:
             capabilities:
               drop: [ALL]
               # add: [SYS_ADMIN]
+          volumeMounts:
+            - { name: socket, mountPath: /run/otel-gpu }
+        # Model servers reach it through relay.yaml. Remove it if only Node.js applications use these GPUs.
+        - name: relay
+          image: registry.example.com/otel-gpu:0.1.0
+          command: [otel-gpu, relay, --host, 0.0.0.0, --to, "http://otel-collector:4318"]
+          envFrom:
+            - configMapRef: { name: otel-gpu-prices, optional: true }
+          env:
+            # Its readings come from serve, which already reports the cards.
+            - { name: OTEL_INSTRUMENTATION_GPU_SOCKET_PATH, value: /run/otel-gpu/poller.sock }
+            - { name: OTEL_INSTRUMENTATION_GPU_DEVICE_METRICS, value: "false" }
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: { fieldPath: spec.nodeName }
+            - { name: OTEL_RESOURCE_ATTRIBUTES, value: "host.name=$(NODE_NAME),k8s.node.name=$(NODE_NAME)" }
+            - { name: OTEL_METRIC_EXPORT_INTERVAL, value: "10000" }
+          # No probe: it refuses data by itself while the Collector is down, and a restart would lose what it holds.
+          ports:
+            - { name: otlp-grpc, containerPort: 4317 }
+            - { name: otlp-http, containerPort: 4318 }
+          resources:
+            requests: { cpu: 100m, memory: 256Mi }
+            limits: { memory: 1Gi }
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
           volumeMounts:
             - { name: socket, mountPath: /run/otel-gpu }
       volumes:

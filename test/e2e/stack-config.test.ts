@@ -61,12 +61,13 @@ test('Compose accepts the stack: pinned images, loopback ports, and no GPU unles
     for (const { type, source } of volumes) expect(type === 'volume' || existsSync(source), source).toBe(true);
   }
 
-  const { app, 'otel-gpu': serve } = services;
+  const { app, relay, 'otel-gpu': serve } = services;
   expect(app.deploy).toBeUndefined();
   expect(app.volumes).toEqual(serve.volumes);
   const pricesOf = ({ environment }) => Object.entries(environment).filter(([name]) => name.includes('PRICE'));
   expect(pricesOf(serve)).toHaveLength(2);
   expect(pricesOf(app)).toEqual(pricesOf(serve));
+  expect([pricesOf(relay), relay.volumes]).toEqual([pricesOf(serve), serve.volumes]);
   expect(app.environment.OTEL_INSTRUMENTATION_GPU_SOCKET_PATH).toBe(`${serve.volumes[0].target}/poller.sock`);
   expect(serve.command.at(-1)).toBe(app.environment.OTEL_INSTRUMENTATION_GPU_SOCKET_PATH);
 });
@@ -85,12 +86,15 @@ test("the Collector's pipelines use exactly the parts that it defines", () => {
 });
 
 // Decoding into Kubernetes's own types drops a key that they lack, and refuses a value of the wrong type.
-test.for(['daemonset', 'app'])('Kubernetes knows every key of %s.yaml', async (name, { backends, onTestFinished }) => {
-  const noCluster = await serveLoopback((_request, _body, reply) => reply.writeHead(404).end());
-  onTestFinished(() => noCluster.close());
-  const path = `deploy/kubernetes/${name}.yaml`;
-  const flags = [`--kubeconfig=${backends.write('kubeconfig', {})}`, `--server=${noCluster.url}`, '--validate=false'];
-  const args = [...flags, '--local', '--output-version=apps/v1', '--output=json', '-f', path];
-  const { stdout } = await run(backends.program('kubectl-convert'), args, ROOT);
-  expect(JSON.parse(stdout)).toMatchObject(readYaml(path));
-});
+test.for(['daemonset', 'app', 'relay'])(
+  'Kubernetes knows every key of %s.yaml',
+  async (name, { backends, onTestFinished }) => {
+    const noCluster = await serveLoopback((_request, _body, reply) => reply.writeHead(404).end());
+    onTestFinished(() => noCluster.close());
+    const path = `deploy/kubernetes/${name}.yaml`;
+    const flags = [`--kubeconfig=${backends.write('kubeconfig', {})}`, `--server=${noCluster.url}`, '--validate=false'];
+    const args = [...flags, '--local', `--output-version=${readYaml(path).apiVersion}`, '--output=json', '-f', path];
+    const { stdout } = await run(backends.program('kubectl-convert'), args, ROOT);
+    expect(JSON.parse(stdout)).toMatchObject(readYaml(path));
+  },
+);

@@ -2,10 +2,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Run } from '../../src/recording/run.ts';
+import { until } from './app/until.mjs';
 import { type App, prelude } from './app.ts';
 import { ROOT } from './build-stand-in.ts';
 import type { Host, RunOptions } from './host.ts';
-import { until } from './app/until.mjs';
 
 export const CLI = join(ROOT, 'dist/cli/otel-gpu.mjs');
 export const RUN_FILES = ['power.png', 'recording.jsonl', 'report.html', 'run.json', 'samples.csv'];

@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
 import { ROOT } from '../../support/build-stand-in.ts';
 import { test as base, sleep, until } from '../../support/index.ts';
+import { tinyModel } from './tiny-model.ts';
 import { tool } from './tools.ts';
 
 export interface Sample {
@@ -59,6 +60,7 @@ class Backends {
   }
 
   program(name: string) {
+    if (name === 'llama-server') return tool(`llama-cpp/bin/${name}`, 'relay', this.#skip);
     const folder = /^(prom|victoria)/.test(name) ? 'metrics-stores/usr/bin' : 'backends/bin';
     return tool(`${folder}/${name}`, 'backends', this.#skip);
   }
@@ -114,6 +116,25 @@ class Backends {
       },
     );
     return { url: `http://${ui}`, zipkinUrl: `http://${zipkin}/api/v2/spans` };
+  }
+
+  /** llama.cpp's server, on the CPU with the tiny model. */
+  async llamaServer() {
+    const [address] = await freeAddresses(1);
+    writeFileSync(join(this.folder, 'tiny.gguf'), tinyModel('chat'));
+    const flags = [
+      '-m',
+      'tiny.gguf',
+      '--host',
+      '127.0.0.1',
+      '--port',
+      address.split(':')[1],
+      '--offline',
+      '--threads',
+      '1',
+    ];
+    await this.#start('llama-server', flags, `http://${address}/health`, { HOME: this.folder });
+    return { url: `http://${address}` };
   }
 
   async victoriaMetrics(relabelling: object[] = []) {

@@ -73,7 +73,7 @@ export interface Job {
  * Ollama runs the tiny model on the CPU in a few milliseconds. This proxy makes it look like a large one on the
  * host's card: it draws power during each POST, and spreads the answer's lines over `millis`.
  */
-export async function onStandInCard(ollama: Ollama, host: Host, millis: number) {
+export async function onStandInCard(ollama: Pick<Ollama, 'url'>, host: Host, millis: number) {
   const jobs: Job[] = [];
   const proxy = await serveLoopback(async ({ method, url: path }, body, reply) => {
     if (method !== 'POST') return reply.end(await (await fetch(ollama.url + path)).text());
