@@ -72,7 +72,7 @@ test.for([
   const { send, settled, gpuOf } = await startRelay({ options: { allocation } });
   const [before, during, after] = [await work(1000), await work(1000), await work(1000)];
   const chat = vllmSpan({ start: before.start, end: after.end });
-  const document = vllmSpan({ start: during.start, firstToken: during.end, end: after.end, inputTokens: 240 });
+  const document = vllmSpan({ start: during.start, firstToken: during.end, end: after.end, inputTokens: 120 });
   await send([chat, document]);
   await settled();
   expect(gpuOf(document)['gpu.energy.prefill_joules']).toBeWithin(0.03, share * trueJoules(during));

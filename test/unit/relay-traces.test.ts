@@ -63,6 +63,7 @@ test.for([
     0.001,
     left.reduce((sum, { gpu }) => sum + (gpu[JOULES] ?? 0), 0),
   );
+  expect(left.map(({ gpu }) => gpu[QUALITY])).not.toContain('partial');
   expect(await pointsOf('gpu.inference.energy')).toMatchObject([{ value: { count: 1 } }]);
   expect(await pointsOf('gpu.inference.output_tokens')).toMatchObject([{ value: 10 }]);
 });
@@ -133,6 +134,34 @@ test('a POST that has gone on still says where the model call above it ran', asy
   await send([call]);
   await settled();
   expect(gpuOf(call)).toEqual({});
+});
+
+test.for([
+  ['python', 'ends at the headers', 1],
+  ['nodejs', 'ends with the answer, which is read slowly', 0.5],
+] as const)("a streamed call from %s, whose POST %s, has its answer's energy", async ([language, , part]) => {
+  const { send, settled, gpuOf, pointsOf } = await startRelay({ holdMillis: 3000 });
+  const [first, second] = [await work(1000), await work(1000)];
+  const call = chatSpan({ start: first.start, end: second.end });
+  const postOf = (start: number, end: number) =>
+    postTo('http://localhost:8000/v1/chat/completions', { ...call, start, end }, call);
+  const refused = postOf(first.start, first.start + 2);
+  const answered = postOf(first.start + 3, language === 'python' ? first.start + 10 : first.end);
+  await send([refused, answered, call], { resource: { 'telemetry.sdk.language': language } });
+  await settled();
+  expect(gpuOf(call)[JOULES]).toBeWithin(0.03, part * trueJoules(call));
+  expect(gpuOf(call)).toMatchObject({ [TOTAL]: gpuOf(call)[JOULES], [QUALITY]: 'measured' });
+  expect(await pointsOf('gpu.inference.energy')).toMatchObject([{ value: { count: 1 } }]);
+});
+
+test("a POST with no model span around it is a call, and is in its ancestors' totals", async () => {
+  const { send, settled, gpuOf } = await startRelay();
+  const root = span({ name: 'GET /ask', kind: 'server', ...(await work(1000)) });
+  const post = postTo('http://localhost:8000/v1/chat/completions', root, root);
+  await send([post, root]);
+  await settled();
+  expect(gpuOf(post)[JOULES]).toBeWithin(0.03, 400);
+  expect(gpuOf(root)).toEqual({ [TOTAL]: gpuOf(post)[JOULES] });
 });
 
 test("a span with figures is left alone, and one that the library skipped gets the relay's", async () => {

@@ -80,7 +80,7 @@ export class Enricher {
     // Calls go first, since an ancestor may come before them in the request.
     for (const [span, kin] of fresh) {
       if (!hasFigures(span)) this.#takeWork(span, kin, peer);
-      if (kin.waits === 0 && !kin.total && !kin.facts && !kin.covered && !kin.witnessed) continue;
+      if (kin.waits === 0 && !kin.total && !kin.facts && !kin.covered && !kin.lastRequestAt) continue;
       this.#lineage.tell(kin);
       this.#lineage.join(kin);
     }
@@ -151,7 +151,7 @@ export class Enricher {
       this.#feeder.add({ kin, traceId, record, resource, ...times, role, request, foreignHost, onDone });
       // What has been played beneath a span that comes this late has been counted without it.
       kin.covered ||= role === 'served' || kin.total !== undefined;
-      kin.witnessed ||= isPost(kind, attributes);
+      if (isPost(kind, attributes)) kin.lastRequestAt = Math.max(kin.lastRequestAt ?? 0, times.start);
     } else if (role && role !== 'witness') {
       this.#engine.warn(TOO_EARLY);
       kin.stamp = stampOf(span);
@@ -192,15 +192,16 @@ export class Enricher {
   }
 
   #noteShare(node: SpanNode, kin: Kin, late: boolean, figures: Figures): void {
-    const { work } = node;
+    const { work, usage, shares } = node;
+    const measured = shares !== undefined || (work?.measured && !work.delegated);
     // Even if nobody took its past, a request that it overlapped may be later still.
-    if (late && work?.usage) work.usage.quality = 'partial';
-    if (late && work?.measured) this.#engine.warn(TOO_LATE);
+    if (late && usage) usage.quality = 'partial';
+    if (late && measured) this.#engine.warn(TOO_LATE);
     const causeOfGapAt = (time: number) => this.#engine.causeOfGapAt(time) ?? (late ? TOO_LATE.code : undefined);
     writeFigures(node, this.#rules, causeOfGapAt, figures);
-    if (!work?.measured) return;
+    if (!measured) return;
     const own: Subtree = {};
-    addToSubtree(own, work.usage, this.#rules);
+    addToSubtree(own, usage, this.#rules);
     this.#lineage.addTotal(kin, own);
   }
 

@@ -1,4 +1,5 @@
 import type { Calls } from '../../calls/calls.ts';
+import { isPost, modelOperation } from '../../calls/conventions.ts';
 import type { Rules } from '../../calls/rules.ts';
 import type { Attributes, SpanRecord } from '../../calls/span.ts';
 import { SpanNode } from '../../calls/span-node.ts';
@@ -78,6 +79,7 @@ export class Feeder {
       if (above && above.start - time < SKEW_MILLIS) this.#start(above, Math.min(above.start, time));
     }
     if (pending.role === 'call' && !pending.kin.covered) this.#served.findFor(pending, ancestors);
+    pending.end = endOf(pending, ancestors);
     const parent = this.#parentOf(pending, ancestors);
     if (isRedundant(pending, ancestors, parent)) {
       this.#agenda.add(pending.end + SKEW_MILLIS, () => this.#finish(pending));
@@ -121,7 +123,7 @@ export class Feeder {
   #recordOf(pending: Pending, ancestors: Kin[], parent: SpanNode | undefined): SpanRecord {
     const { record, foreignHost, kin } = pending;
     if (pending.request) return this.#served.recordOf(pending, ancestors, parent);
-    return foreignHost ? this.#senders.translate(record, foreignHost, kin.witnessed) : record;
+    return foreignHost ? this.#senders.translate(record, foreignHost, kin.lastRequestAt !== undefined) : record;
   }
 
   #labelsOf({ kin, resource }: Pending): Attributes {
@@ -130,6 +132,18 @@ export class Feeder {
       ancestors.find(({ labels }) => labels?.[key] !== undefined)?.labels?.[key] ?? resource[key];
     return Object.fromEntries(this.#rules.metricAttributes.map((key) => [key, labelOf(key)]));
   }
+}
+
+/**
+ * Outside Node.js an HTTP client's span commonly ends at the headers, while the answer streams on. So a model call's
+ * last request is taken to last as long as the call.
+ */
+function endOf({ record, resource, start, end }: Pending, ancestors: Kin[]): number {
+  if (!isPost(record.kind, record.attributes) || resource['telemetry.sdk.language'] === 'nodejs') return end;
+  const call = ancestors.find(
+    ({ pending, isTool }) => isTool || (pending && modelOperation(pending.record.attributes)),
+  );
+  return call?.pending && !call.isTool && call.lastRequestAt === start ? Math.max(end, call.pending.end) : end;
 }
 
 /** A server knows best when it worked on a request, so neither its clients' spans nor its own inner ones claim. */

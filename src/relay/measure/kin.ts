@@ -19,8 +19,8 @@ export class Kin {
   isTool = false;
   /** A span beneath it stands for the same request. */
   covered = false;
-  /** An HTTP request was made beneath it. */
-  witnessed = false;
+  /** When the last HTTP request at or beneath it was made. */
+  lastRequestAt: number | undefined;
   facts: Facts | undefined;
   /** Of the calls at or beneath it. */
   total: Subtree | undefined;

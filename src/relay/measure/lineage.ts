@@ -73,7 +73,7 @@ export class Lineage {
   tell(kin: Kin): void {
     for (let at = kin, depth = 0; at.parent && !at.isTool && depth < MAX_ANCESTORS; at = at.parent, depth++) {
       at.parent.covered ||= at.covered;
-      at.parent.witnessed ||= at.witnessed;
+      if (at.lastRequestAt) at.parent.lastRequestAt = Math.max(at.parent.lastRequestAt ?? 0, at.lastRequestAt);
       if (at.facts && !at.pending?.request) at.parent.facts = mergeFacts(at.parent.facts, at.facts);
     }
   }
