@@ -207,6 +207,7 @@ export class Calls {
   #endRequest(request: Request, time: number): void {
     if (request.node.end !== undefined) return;
     this.#requests.ended(request, time);
+    this.#peek();
     // It cannot be done before it is known whose it is.
     request.undecided = true;
     this.#end(request.node, time);
@@ -256,15 +257,20 @@ export class Calls {
     // Some model spans describe the POST that they are about to make.
     if (witness.marked || modelOperation(witness.attributes)) return;
     witness.noticed = true;
-    while (this.#peeked < this.#young.length) {
-      const node = this.#young[this.#peeked++];
-      if (node && node.end === undefined && !node.work && node !== witness) this.#review(node, node.start, false);
-    }
+    this.#peek(witness);
     const request = this.#requests.notice(witness);
     if (!request) return;
     if (this.#selector.followsConventions || this.#selector.isLocal(request.post)) this.#strays.add(request);
     this.#keepYoung(request.node);
     this.#review(request.node, request.node.start, false);
+  }
+
+  /** Finds the model spans that have got their attributes since the last poll. */
+  #peek(except?: SpanNode): void {
+    while (this.#peeked < this.#young.length) {
+      const node = this.#young[this.#peeked++];
+      if (node && node.end === undefined && !node.work && node !== except) this.#review(node, node.start, false);
+    }
   }
 
   #claim(node: SpanNode, work: Work, activity: Activity, start: number): void {

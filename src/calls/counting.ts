@@ -42,7 +42,8 @@ export function finishedCall(node: SpanNode, work: Work, usage: Usage, pricing: 
 
   const own: Subtree = work.steps ?? {};
   addToSubtree(own, usage, pricing);
-  const tokens = outputTokensOf(attributes);
+  const described = request?.misplaced && request.owner ? request.owner.attributes : attributes;
+  const tokens = outputTokensOf(described);
   // What lies inside a request is the same work, as its server saw it.
   const ownWork = work.kind !== 'request' && (own.joules ?? 0) > OWN_WORK_SHARE * (node.subtree?.joules ?? 0);
   // One that is outlived only started the work beneath it, unless it has tokens to show.
@@ -62,7 +63,7 @@ export function finishedCall(node: SpanNode, work: Work, usage: Usage, pricing: 
     cost: own.cost,
     usage: work.steps ? { ...usage, energy, gpuSeconds: own.gpuSeconds } : usage,
     negligible: wrapsOnly && isLittle('joules') && isLittle('gpuSeconds'),
-    inputTokens: ownsTokens ? inputTokensOf(attributes) : undefined,
+    inputTokens: ownsTokens ? inputTokensOf(described) : undefined,
     outputTokens: ownsTokens ? tokens : undefined,
   };
 }

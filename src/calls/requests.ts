@@ -45,7 +45,7 @@ export class Requests {
     witness.request = request;
     this.#latest = request;
     this.latestStart = witness.start;
-    if (isOwn) this.reach(context, post, local, local ? 0 : 1);
+    if (isOwn) this.reach(context, post, local, true);
     return request;
   }
 
@@ -58,9 +58,12 @@ export class Requests {
     if (owner.end === undefined) this.#review(owner, time);
   }
 
-  /** Tells `from` and the spans around it where a request of theirs goes. A model span then claims nothing itself. */
-  reach(from: SpanNode | undefined, post: Post | undefined, local: boolean, hosted = 0): void {
-    let opened = hosted;
+  /**
+   * Tells `from` and the spans around it where a request of theirs goes. A model span then claims nothing itself.
+   * @param sent it is being made now, in the context of `from`.
+   */
+  reach(from: SpanNode | undefined, post: Post | undefined, local: boolean, sent = false): void {
+    let opened = Number(sent && !local);
     for (let node = from; node && !isTool(node.attributes); node = node.parent) {
       if (node.end !== undefined && node !== from) continue;
       const { work, reach = new Reach() } = node;
@@ -68,6 +71,7 @@ export class Requests {
       node.reach = reach;
       if (local || !reach.local) reach.post = post ?? reach.post;
       reach.local ||= local;
+      reach.sent ||= sent;
       if (!work) continue;
       if (work.kind === 'named') [reach.hosted, opened] = [reach.hosted + opened, 0];
       if (node.end === undefined) this.#review(node, work.kind === 'model' ? node.start : this.latestStart);

@@ -7,7 +7,7 @@ import type { Deadlines } from './deadlines.ts';
 import type { Activity, NestedClaim, Nesting } from './nesting.ts';
 import type { Rules } from './rules.ts';
 import { mergeShares, type Share } from './shares.ts';
-import { type Request, SLACK_MILLIS, type SpanNode, type Work } from './span-node.ts';
+import { isUnder, type Request, SLACK_MILLIS, type SpanNode, type Work } from './span-node.ts';
 
 export interface RollUpListener {
   warn(warning: Problem): void;
@@ -69,12 +69,12 @@ export class RollUp {
 
   /** A request that has ended is to be added to this span's total too, and to those of the spans around it. */
   extend(request: Request, span: SpanNode): void {
-    this.#addHeirs(request, [span, ...openAround(span)]);
+    this.#addHeirs(request, [span, ...openAround(span, request)]);
   }
 
   /** The span is one of several that may own the request, so only what lies around them all gets its share. */
   tie(request: Request, span: SpanNode): void {
-    const around = openAround(span);
+    const around = openAround(span, request);
     const { common } = request;
     request.common = common?.filter((node) => around.includes(node)) ?? around;
     if (!common) for (const node of around) node.awaited++;
@@ -168,8 +168,9 @@ export class RollUp {
   #handOver(request: Request, heirs: readonly SpanNode[], usage: Usage | undefined | false): SpanNode | undefined {
     const { node, owner } = request;
     if (usage === false || !node.work) return undefined;
-    const keeps = owner?.work && !owner.work.counted && heirs.includes(owner);
-    const shows = keeps ? owner : !request.shown && (heirs.find((heir) => heir.request) ?? heirs[0]);
+    const waits = owner?.work && !owner.work.counted && heirs.includes(owner);
+    const keeps = waits && !request.misplaced;
+    const shows = waits ? owner : !request.shown && (heirs.find((heir) => heir.request) ?? heirs[0]);
     if (shows) this.#show(shows, { usage, start: node.start, end: node.end ?? node.start, counted: !keeps });
     if (shows) request.shown = true;
     if (!keeps) return undefined;
@@ -238,9 +239,11 @@ function mayAddToTotal(below: Set<SpanNode>): boolean {
   return false;
 }
 
-function openAround(span: SpanNode): SpanNode[] {
+/** A span that was started beneath another caller's takes nothing into that caller's total. */
+function openAround(span: SpanNode, { context }: Request): SpanNode[] {
   const around: SpanNode[] = [];
-  for (let above = span.parent; above; above = above.parent) if (!above.closed) around.push(above);
+  const other = isUnder(span, context) ? undefined : span.sender;
+  for (let above = span.parent; above && above !== other; above = above.parent) if (!above.closed) around.push(above);
   return around;
 }
 

@@ -93,6 +93,8 @@ export class Reach {
   /** The latest to a local server, or else the latest. There is none if it is not known which was the span's. */
   post: Post | undefined;
   local = false;
+  /** One was made in the span's context, or in that of a span beneath it. */
+  sent = false;
   /** How many hosted ones are open, and how long those that have ended took. */
   hosted = 0;
   hostedMillis = 0;
@@ -109,6 +111,8 @@ export class Request {
   witness: SpanNode;
   /** The call or marked work whose figures it gives. */
   owner: SpanNode | undefined;
+  /** Its owner's span was started beneath another caller's, so the request says whose call it is. */
+  misplaced = false;
   /** Of the spans that may own it, where they agree. */
   likelyModel: string | undefined;
   /** A model span outside its context may yet turn out to own it. */
@@ -128,6 +132,13 @@ export class Request {
     this.context = context;
     this.witness = witness;
   }
+}
+
+/** Every span is under no context. */
+export function isUnder(node: SpanNode, context: SpanNode | undefined): boolean {
+  let above = node.parent;
+  while (above && above !== context) above = above.parent;
+  return above === context;
 }
 
 /** One span, and its place among this process's spans. Times are on the monotonic clock. */
@@ -188,6 +199,13 @@ export class SpanNode {
   /** It was open when its request ended, so it may have leaked. */
   get orphaned(): boolean {
     return !this.ends && this.root !== this && this.root.end !== undefined;
+  }
+
+  /** The nearest ancestor that is known to be a caller of models. */
+  get sender(): SpanNode | undefined {
+    let above = this.parent;
+    while (above && !above.reach?.sent) above = above.parent;
+    return above;
   }
 
   /** The value on this span or its nearest ancestor in this process. */

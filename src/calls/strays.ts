@@ -1,14 +1,15 @@
 // Some frameworks never make their model span active, so its request is made in the context of an ancestor, or in none.
+// If they start it from a queue of callbacks, it may also start after its request, and beneath another caller's span.
 import { isAt } from '../model/address.ts';
 import { addressOf, httpStatusOf, modelOf, providerOf, runsInProcess } from './conventions.ts';
 import type { Deadlines } from './deadlines.ts';
 import { STALE_AFTER_MILLIS } from './nesting.ts';
 import { hasErrorStatus } from './span.ts';
-import { type Doubt, type Request, SLACK_MILLIS, type SpanNode, type Work } from './span-node.ts';
+import { type Doubt, isUnder, type Request, SLACK_MILLIS, type SpanNode, type Work } from './span-node.ts';
 
 /** A framework sends within this long of its span's start, and ends the span within this long of the answer. */
 const GRACE_MILLIS = 250;
-/** A span that must have a request may end this long after it, since its reader may be slow. */
+/** A span that must have a request may start or end this long after it, as its callback or its reader may be slow. */
 const SLOW_READER_MILLIS = 1400;
 /** One request is the nearest to a span's end only if the next is this many times as far, and this much more. */
 const CLEARLY = { times: 4, millis: 30 };
@@ -39,6 +40,7 @@ export class Strays {
   readonly #requests = new Map<SpanNode | undefined, Map<Request, (() => void) | undefined>>();
   /** Whether the last span of its kind turned out to be a call to somewhere else. */
   readonly #habits = new Map<string, boolean>();
+  readonly #ties = new WeakMap<Request, { requests: Set<Request>; spans: number }>();
   #sweptAt = -Infinity;
 
   constructor(deadlines: Deadlines, listener: StraysListener) {
@@ -54,10 +56,11 @@ export class Strays {
   /** @param late it was no model span at its start. */
   watch(node: SpanNode, work: Work, late: boolean): void {
     if (this.#watched.add(node).size > MAX_WATCHED) this.#watched.delete(this.#watched.values().next().value ?? node);
-    if (!late && this.#habits.size === 0) return;
+    if (!late && this.#habits.size === 0 && this.#requests.size === 0) return;
     const habit = this.#habits.get(keyOf(node));
     const hesitates = late && !addressOf(node.attributes) && !runsInProcess(providerOf(node.attributes));
     if (habit ?? hesitates) this.#doubt(node, work, hesitates).until = habit ? Infinity : node.start + GRACE_MILLIS;
+    if (habit !== false && this.#hasFitting(node)) this.#doubt(node, work, hesitates).suspected = true;
   }
 
   awaitsRequest(context: SpanNode | undefined): boolean {
@@ -68,11 +71,11 @@ export class Strays {
   /** Until it is known whose it is, no span that may own it dilutes it, or takes from others while it is hosted. */
   add(request: Request): void {
     const { context } = request;
-    if (context && !context.below?.size) return;
+    if (request.owner?.work?.kind === 'model' && !context?.below?.size) return;
     this.#requests.set(context, (this.#requests.get(context) ?? new Map()).set(request, undefined));
     const models = new Set<string | undefined>();
     for (const node of this.#near(context, this.#watched)) {
-      if (!node.work || !this.#mayOwn(node, request)) continue;
+      if (!node.work || !isUnder(node, context) || !this.#mayOwn(node, request)) continue;
       if (this.#habits.get(node.work.doubt?.key ?? keyOf(node)) === false) continue;
       models.add(modelOf(node.attributes));
       const wasActive = node.work.doubt?.active;
@@ -89,7 +92,8 @@ export class Strays {
     const [first, second] = this.#candidates(request, 2);
     const { span } = request.witness;
     const failed = hasErrorStatus(span) || httpStatusOf(span.attributes) >= 300;
-    if (first?.work?.doubt && !second && failed && (first.work.doubt.late || this.#mustOwn(first))) {
+    const sole = !second && first && isUnder(first, request.context);
+    if (sole && first.work?.doubt && failed && (first.work.doubt.late || this.#mustOwn(first))) {
       first.work.doubt.retrying = true;
       this.#give(request, first);
     } else if (first) {
@@ -129,7 +133,7 @@ export class Strays {
     const tied = likely.filter((each) => Math.abs(gapOf(each)) <= limit);
     if (tied.length === 1 && tied[0] && !tied[0].common) this.#give(tied[0], node);
     else if (tied.length > 0 || (mustOwn && work.doubt?.missed)) {
-      for (const request of tied) this.#listener.onTie(node, request);
+      this.#tie(node, tied);
       this.#listener.onOwner(node, undefined);
     }
     if (!inContext) this.#learn(work.doubt?.key ?? keyOf(node), node.reach !== undefined || !work.local);
@@ -146,7 +150,7 @@ export class Strays {
       if (node.reach && !doubt?.retrying) this.#doubted.delete(node);
       if (!doubt || node.reach || node.end !== undefined) continue;
       const leaked = node.work?.claim?.closed;
-      if (!leaked && (time < doubt.until || !this.#fitting(node).next().done)) continue;
+      if (!leaked && (time < doubt.until || this.#hasFitting(node))) continue;
       doubt.active = false;
       this.#doubted.delete(node);
       this.#listener.review(node);
@@ -187,17 +191,51 @@ export class Strays {
     return (context.below?.size ?? 0) < all.size ? [...(context.below ?? [])].filter((node) => all.has(node)) : all;
   }
 
+  /** The spans that may own it: those beneath its context, or failing any, those that may be misplaced. */
   #candidates(request: Request, most: number): SpanNode[] {
+    const found = this.#candidatesBeneath(request, most);
+    if (found.length > 0 || request.owner?.work?.kind === 'model') return found;
+    for (const node of this.#doubted) {
+      if (this.#mayOwn(node, request) && this.#mayBeMisplaced(node) && found.push(node) === most) break;
+    }
+    return found;
+  }
+
+  #candidatesBeneath(request: Request, most: number): SpanNode[] {
     const found = new Set<SpanNode>();
     for (const all of [this.#doubted, this.#watched]) {
       for (const node of this.#near(request.context, all)) {
-        if (this.#mayOwn(node, request) && found.add(node).size === most) return [...found];
+        if (!isUnder(node, request.context) || !this.#mayOwn(node, request)) continue;
+        if (found.add(node).size === most) return [...found];
       }
     }
     return [...found];
   }
 
+  /** A callback made it, and no request of its ancestors is for it alone. */
+  #mayBeMisplaced(node: SpanNode): boolean {
+    if (!node.work?.doubt?.late || !(this.#mustOwn(node) || node.sender)) return false;
+    for (const request of this.#fittingAbove(node)) if (this.#candidatesBeneath(request, 2).length < 2) return false;
+    return true;
+  }
+
+  #hasFitting(node: SpanNode): boolean {
+    return this.#requests.size > 0 && !this.#fitting(node).next().done;
+  }
+
+  /** The requests of which it is a candidate. */
   *#fitting(node: SpanNode): Generator<Request> {
+    yield* this.#fittingAbove(node);
+    if (!this.#mayBeMisplaced(node)) return;
+    for (const [context, requests] of this.#requests) {
+      for (const request of isUnder(node, context) ? [] : requests.keys()) {
+        if (request.owner?.work?.kind === 'model' || !this.#mayOwn(node, request)) continue;
+        if (this.#candidatesBeneath(request, 1).length === 0) yield request;
+      }
+    }
+  }
+
+  *#fittingAbove(node: SpanNode): Generator<Request> {
     let context: SpanNode | undefined = node;
     while (context) {
       context = context.parent;
@@ -210,16 +248,37 @@ export class Strays {
     const { address, route } = request.post;
     if (work?.kind !== 'model' || (reach && !work.doubt?.retrying)) return false;
     // An SDK gives a backdated start in whole milliseconds.
-    if (node.start > request.node.start + 1 || !isUnder(node, request.context)) return false;
+    if (node.start > request.node.start + 1 && !this.#mayTrail(node, request)) return false;
     const named = addressOf(attributes);
     if (named) return isAt(address, named);
     return route === 'unknown' ? work.doubt !== undefined : !runsInProcess(providerOf(attributes));
   }
 
+  #mayTrail(node: SpanNode, { node: { start, end = Infinity }, witness }: Request): boolean {
+    const answered = Math.min(witness.span.wire?.headersAt ?? end, end);
+    if (node.start > Math.min(start + SLOW_READER_MILLIS, answered + SLACK_MILLIS)) return false;
+    return node.work?.doubt?.late || this.#mustOwn(node);
+  }
+
   #give(request: Request, owner: SpanNode): void {
     request.owner = owner;
+    request.misplaced = !isUnder(owner, request.context);
     this.#listener.onOwner(owner, request);
     this.#decide(request);
+  }
+
+  /** Once as many spans as requests are in a tie, no later span can own one of them. */
+  #tie(node: SpanNode, requests: Request[]): void {
+    const earlier = [...new Set(requests.flatMap((request) => this.#ties.get(request) ?? []))];
+    const tie = {
+      requests: new Set([...requests, ...earlier.flatMap((each) => [...each.requests])]),
+      spans: earlier.reduce((sum, { spans }) => sum + spans, 1),
+    };
+    for (const request of requests) this.#listener.onTie(node, request);
+    for (const request of tie.requests) {
+      if (tie.spans < tie.requests.size) this.#ties.set(request, tie);
+      else if (request.undecided) this.#decide(request);
+    }
   }
 
   #giveUp(request: Request): void {
@@ -239,10 +298,4 @@ export class Strays {
     request.undecided = false;
     this.#listener.onDecided(request);
   }
-}
-
-function isUnder(node: SpanNode, context: SpanNode | undefined): boolean {
-  let above = node.parent;
-  while (above && above !== context) above = above.parent;
-  return above === context;
 }

@@ -124,7 +124,8 @@ describe.concurrent('Hono', () => {
       const { answer, spans, request } = reports[route];
       expect(answer).toBe(ANSWER);
       const span = (name: string) => spans.find((each) => each.name === name);
-      return { span, server: span(`GET /${route}`).attributes, joules: context.host.trueJoules(request) };
+      const server = spans.find(({ name }) => name.startsWith('GET /')).attributes;
+      return { span, server, joules: context.host.trueJoules(request) };
     };
   }
 

@@ -27,7 +27,7 @@ export const CLIENTS: TestedClient[] = [
   langChain('Langfuse', 'ChatOllama', [20, 22, 24]),
   { args: ['langgraph', 'OpenInference'], nodes: [24, 20, 22], modelSpan: /^ChatOllama$/, inactive: true },
   { args: ['mastra'], nodes: [24, 22], modelSpan: /^chat / },
-  { args: ['genkit'], nodes: [20, 22, 24], modelSpan: /^custom\// },
+  { args: ['genkit'], nodes: [20, 22, 24], modelSpan: /^custom\//, newTrace: true },
   { args: ['ai-sdk'], nodes: [22, 24], modelSpan: /^chat / },
   { args: ['anthropic'], nodes: [24, 20, 22], modelSpan: /^anthropic\./ },
   { args: ['openai', 'OpenInference'], nodes: [24, 22], modelSpan: /^OpenAI Chat/ },

@@ -5,9 +5,13 @@ import { type Interval, shareOf } from './truth.ts';
 const OWN = 'gpu.energy.joules';
 const TOTAL = 'gpu.energy.subtree_joules';
 const TOLERANCE = 0.05;
+/** In real time, the test and the package each read the clock for themselves. This is 10 ms of the whole card. */
+const JITTER = { millis: 10, joules: 4 };
 export const ANSWER_TOKENS = 10;
 
 export type Scene = (typeof SCENES)[number];
+
+type Call = Scene['calls'][number];
 
 export interface SceneSpan extends Interval {
   name: string;
@@ -22,7 +26,7 @@ export interface Outcome {
   requests: Record<string, Interval>;
   /** What the scene added to `gpu.inference.energy`. */
   counted: { model?: string; count: number; joules: number }[];
-  /** The time was virtual. In real time, a busy event loop can make any two calls end together. */
+  /** The time was virtual. */
   exact?: boolean;
 }
 
@@ -31,10 +35,13 @@ export interface Client {
   modelSpan?: RegExp;
   /** That span is never active, so nothing but times shows which request is its own. */
   inactive?: boolean;
+  /** Its spans are a trace of their own, so the application's span is not their ancestor. */
+  newTrace?: boolean;
   /** Whether that span reports the tokens of a call. Default: it does. */
   tokens?(scene: Scene): boolean;
 }
 
+const isCaller = ({ name }: SceneSpan) => /^app\b/.test(name);
 const sum = (numbers: number[]) => numbers.reduce((total, each) => total + each, 0);
 
 /** One line for each figure that is wrong or missing. */
@@ -42,7 +49,8 @@ export function faultsOf(scene: Scene, client: Client, outcome: Outcome, trueJou
   const { spans, requests, counted, exact } = outcome;
   const faults: string[] = [];
   const check = (what: string, got: unknown, right: number | undefined) => {
-    const near = typeof got === 'number' && Math.abs(got - right) <= right * TOLERANCE;
+    const near =
+      typeof got === 'number' && Math.abs(got - right) <= Math.max(right * TOLERANCE, exact ? 0 : JITTER.joules);
     if (right === undefined ? got !== undefined : !near) faults.push(`${what} is ${got}, not ${right?.toFixed(1)}`);
   };
   const named = (name?: string) => spans.find((span) => span.name === name);
@@ -52,26 +60,36 @@ export function faultsOf(scene: Scene, client: Client, outcome: Outcome, trueJou
   const beside = named('beside');
   const running = scene.calls.flatMap(({ model, hosted }) => (hosted ? [] : [requests[model]])).concat(beside ?? []);
   const everything = sum(running.map((each) => shareOf(each, running, trueJoules)));
+  const modelSpanOf = ({ model }: Call) =>
+    spans.find(
+      ({ name, attributes }) => client.modelSpan?.test(name) && JSON.stringify([name, attributes]).includes(model),
+    );
+  const endsOf = (call: Call) => [requests[call.model].end, modelSpanOf(call)?.end ?? 0].sort((a, b) => a - b);
+  const endTogether = (a: Call, b: Call) =>
+    scene.tied || (endsOf(a)[0] < endsOf(b)[1] + JITTER.millis && endsOf(b)[0] < endsOf(a)[1] + JITTER.millis);
+  const callerOf = (call: Call) => lineOf(modelSpanOf(call)).find(isCaller);
   // Then a model span may go without its figures, but not get another's.
-  const ambiguous = client.inactive && scene.calls.length > 1 && scene.parent !== 'each' && (scene.tied || !exact);
+  const isAmbiguous = (call: Call) =>
+    client.inactive &&
+    scene.calls.some((other) => other !== call && callerOf(other) === callerOf(call) && endTogether(call, other));
   /** The spans whose totals are known, with the joules of each local call beneath them. */
   const totals = new Map<SceneSpan, number[]>();
 
   for (const call of scene.calls) {
     const joules = call.hosted ? undefined : shareOf(requests[call.model], running, trueJoules);
     const parent = named(parentName(scene, call));
-    const modelSpan = spans.find(
-      ({ name, attributes }) => client.modelSpan?.test(name) && JSON.stringify([name, attributes]).includes(call.model),
-    );
+    const modelSpan = modelSpanOf(call);
     if (client.modelSpan && !modelSpan) faults.push(`${call.model} has no model span`);
     const own = modelSpan?.attributes[OWN] as number | undefined;
-    const shown = modelSpan && !(ambiguous && own === undefined);
+    const shown = modelSpan && (own !== undefined || !isAmbiguous(call));
     if (shown) check(`${OWN} of ${call.model}`, own, joules);
     if (shown && own && (client.tokens?.(scene) ?? true)) {
       const perToken = modelSpan.attributes['gpu.energy.joules_per_token'];
       check(`joules per token of ${call.model}`, perToken, own / ANSWER_TOKENS);
     }
-    for (const span of shown ? lineOf(modelSpan).slice(1) : lineOf(parent)) {
+    // LangChain may start a span beneath another call's parent, and it is the true parent that must get the total.
+    const around = shown ? lineOf(modelSpan).slice(1) : [];
+    for (const span of [...around.filter((each) => !isCaller(each)), ...(client.newTrace ? [] : lineOf(parent))]) {
       totals.set(span, (totals.get(span) ?? []).concat(joules ?? []));
     }
     if (shown && joules && !counted.some(({ model }) => model?.endsWith(call.model))) {

@@ -143,3 +143,82 @@ test('a model span that stood back for a request of another says so, and does no
   expect(shares[0]['gpu.measurement.quality']).toBe('partial');
   expect(shares[1]['gpu.energy.joules']).toBeWithin(0.02, 600);
 });
+
+test('a call that ends just after a tie is not drawn into it', async () => {
+  const app = await startApp();
+  const send = (name, millis) => call(app.tracer, name, () => fetched(LOCAL, () => sleep(millis)), { after: 10 });
+  await Promise.all([send('a', 1000), send('b', 1000), send('c', 1040), sleep(20).then(() => work(1040, 400))]);
+  await app.shutdown();
+  expect([app.span('a').gpu, app.span('b').gpu]).toEqual([{}, {}]);
+  expect(own(app, 'c')).toBeWithin(0.03, 400 / 3 + 16);
+});
+
+/** Calls at once, whose spans a queue of callbacks starts after their requests, all in the first caller's context. */
+async function callThroughQueue(lengths: number[], describe: object) {
+  const app = await startApp({ options: { metricAttributes: ['tenant'] } });
+  const calls = [];
+  app.gpu.onCall((each) => calls.push(each));
+  const callers = lengths.map((_, tenant) => app.tracer.startSpan(`app ${tenant}`, { attributes: { tenant } }));
+  await Promise.all([
+    ...lengths.map(async (millis, tenant) => {
+      const answer = context.with(under(callers[tenant]), () =>
+        fetched(tenant === 1 ? HOSTED : LOCAL, () => sleep(millis)),
+      );
+      await sleep(150);
+      const chain = app.tracer.startSpan(`chain ${tenant}`, {}, under(callers[0]));
+      const span = app.tracer.startSpan(`chat ${tenant}`, {}, under(chain)).setAttributes({ ...describe });
+      await answer;
+      await sleep(2);
+      span.setAttributes({
+        'llm.provider': 'ollama',
+        'llm.model_name': `m${tenant}`,
+        'llm.token_count.completion': 10,
+      });
+      for (const each of [span, chain, callers[tenant]]) each.end();
+    }),
+    work(Math.max(...lengths), 400),
+  ]);
+  await app.shutdown();
+  return { ...app, calls };
+}
+
+test.for([{ 'openinference.span.kind': 'LLM' }, { 'gen_ai.operation.name': 'chat', 'gen_ai.provider.name': 'ollama' }])(
+  "a span that starts late and beneath another caller shows its own request, and bills that request's caller: %j",
+  async (describe) => {
+    const app = await callThroughQueue([1500, 600, 900, 2100], describe);
+    for (const [tenant, joules] of [240, undefined, 120, 480].entries()) {
+      const figures = [own(app, `chat ${tenant}`), total(app, `chain ${tenant}`), total(app, `app ${tenant}`)];
+      if (!joules) {
+        expect(figures).toEqual([undefined, undefined, undefined]);
+        continue;
+      }
+      const labels = { tenant: String(tenant), 'gen_ai.request.model': `m${tenant}` };
+      for (const figure of [...figures, app.metric('gpu.inference.energy', labels).value])
+        expect(figure).toBeWithin(0.03, joules);
+      expect(app.metric('gpu.inference.output_tokens', labels).value).toBe(10);
+    }
+    expect(app.calls).toHaveLength(3);
+  },
+);
+
+test('where such spans end together, each caller still has its own total', async () => {
+  const app = await callThroughQueue([1000, 1000, 1000], { 'openinference.span.kind': 'LLM' });
+  expect([0, 1, 2].map((tenant) => app.span(`chat ${tenant}`).gpu)).toEqual([{}, {}, {}]);
+  for (const tenant of [0, 2]) expect(total(app, `app ${tenant}`)).toBeWithin(0.03, 200);
+  expect(total(app, 'app 1')).toBeUndefined();
+  expect(app.calls.map(({ metricAttributes }) => metricAttributes.tenant).sort()).toEqual(['0', '2']);
+});
+
+test("a call with a request of its own is not tied with another caller's that ends with it", async () => {
+  const app = await startApp();
+  const within = (name, run) => app.tracer.startActiveSpan(name, (span) => run().finally(() => span.end()));
+  const send = () => fetched(LOCAL, () => sleep(1000));
+  await Promise.all([
+    within('first', () => call(app.tracer, 'chat', send, { before: 0 })),
+    within('second', send),
+    work(1000, 400),
+  ]);
+  await app.shutdown();
+  for (const joules of [own(app, 'chat'), total(app, 'first'), total(app, 'second')])
+    expect(joules).toBeWithin(0.03, 200);
+});
