@@ -151,7 +151,7 @@ describe.concurrent('Hono', () => {
   test('with awaitStreamsMillis a total includes the streamed answer', async ({ host, skip, onTestFinished }) => {
     const { server, joules } = (await serve({ host, skip, onTestFinished }, 10_000))('passed-on');
     expect(server[TOTAL]).toBeWithin(0.05, joules);
-    expect(server[QUALITY]).toBeUndefined();
+    expect(server[QUALITY]).toBe('measured');
   });
 });
 
