@@ -61,7 +61,7 @@ function actionsOf(exchange: Exchange, calls: Calls, bare: boolean, onCall: (nod
   const open = () => {
     if (!bare) span = calls.start({ name: 'chat', kind: SpanKind.CLIENT, attributes }, undefined, start);
     request = calls.start({ ...post, attributes: http }, span, start);
-    onCall(span ?? request);
+    onCall(span ?? request.request?.node ?? request);
   };
   const hear = (key: 'headersAt' | 'firstByteAt', time: number) => () => {
     http['http.response.status_code'] = status;

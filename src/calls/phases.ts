@@ -96,14 +96,15 @@ export class Phases {
     if (hasFailed(node)) return;
     const [tokenAt, turnAt] = [firstTokenAt(node), claim?.claim.turnAt];
     const { headersAt = end, firstByteAt = end, sized } = node.request?.witness.span.wire ?? {};
-    const promised = !sized && firstByteAt - headersAt > ONE_PIECE_MILLIS;
+    const announced = !sized && firstByteAt - headersAt > ONE_PIECE_MILLIS;
     prompt.rate.learn({
       bytes: prompt.bytes,
       start,
       end,
       firstTokenMillis: tokenAt === undefined || turnAt === undefined ? undefined : Math.max(0, tokenAt - turnAt),
       outputTokens: tokenAt === undefined ? outputTokensOf(spanOf(node)?.attributes ?? {}) : undefined,
-      misled: tokenAt === undefined ? promised || undefined : tokenAt - firstByteAt > (tokenAt - start) / 2,
+      misled: tokenAt === undefined ? announced || undefined : tokenAt - firstByteAt > (tokenAt - start) / 2,
+      streamedUnannounced: announced ? undefined : tokenAt !== undefined,
     });
   }
 
@@ -134,7 +135,8 @@ function momentsOf(node: SpanNode, rate: PrefillRate): { streamsFrom: number; an
   const { wire, attributes = {} } = node.request?.witness.span ?? {};
   // An error says nothing of how far the server has got.
   if (!wire || rate.misleads || httpStatusOf(attributes) >= 300) return NEVER;
-  return { streamsFrom: (!wire.sized && wire.headersAt) || Infinity, answersAt: wire.firstByteAt ?? Infinity };
+  const streamsFrom = rate.streams ? node.start : (!wire.sized && wire.headersAt) || Infinity;
+  return { streamsFrom, answersAt: wire.firstByteAt ?? Infinity };
 }
 
 const NEVER = { streamsFrom: Infinity, answersAt: Infinity };

@@ -11,6 +11,8 @@ export interface Answer {
   outputTokens?: number;
   /** If it seemed to stream: whether its first byte came far from its first token. */
   misled?: boolean;
+  /** If its headers came only with its body: whether that was a stream. */
+  streamedUnannounced?: boolean;
 }
 
 /** About 8,000 tokens. A longer body is as likely to hold an image as more text, so only this much of it is believed. */
@@ -27,6 +29,8 @@ const SLOW_MILLIS_PER_BYTE = 0.1;
 const BLIND_SHARE = 0.4;
 /** The rest of a prompt's effect on a whole call's duration is from the longer context of its answer. */
 const PREFILL_PART = 0.75;
+/** With this share of streams, a server's next answer is taken for one. */
+const STREAMING_SHARE = 0.9;
 
 /** In milliseconds a byte, but for the overhead. */
 interface Rates {
@@ -37,6 +41,7 @@ interface Rates {
   slowest: number;
   overheadMillis: number;
   misleads: boolean;
+  streams: boolean;
 }
 
 /** A prompt of so many bytes, and then so many tokens, took this long. */
@@ -65,6 +70,11 @@ export class PrefillRate {
     return this.#rates.misleads;
   }
 
+  /** It holds its headers back until the first token, and nearly all its answers have been streams. */
+  get streams(): boolean {
+    return this.#rates.streams;
+  }
+
   /** For a call whose first token will not be seen, so that nothing will show whether its prompt was cached. */
   blind(bytes: number): { millis: number } {
     return { millis: Math.min(bytes, BELIEVED_BYTES) * this.#rates.mean };
@@ -84,7 +94,9 @@ function fit(all: readonly Answer[]): Rates {
   const long = points.filter(({ bytes, tokens }) => tokens === 0 && bytes >= LONG_BYTES);
   const rates = long.map(({ bytes, millis }) => millis / bytes);
   const allBytes = all.reduce((sum, { bytes }) => sum + Math.min(bytes, BELIEVED_BYTES), 1);
+  const unannounced = all.flatMap(({ streamedUnannounced }) => streamedUnannounced ?? []);
   return {
+    streams: unannounced.filter(Boolean).length > Math.max(LEAST_FITTED, STREAMING_SHARE * unannounced.length),
     mean: Math.min(millisPerByte(points) ?? FAST_MILLIS_PER_BYTE, (BLIND_SHARE * busyMillis(all)) / allBytes),
     uncached: rates.length > 0 ? 0.9 * quantile(rates, 0.75) : FAST_MILLIS_PER_BYTE,
     // A few long prompts may all have been cached.
