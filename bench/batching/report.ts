@@ -33,14 +33,17 @@ export function scoreLone(seeds: number, options: PlayOptions = {}): Errors {
     const scene = likeCalls(seeded(seed), 8, 1537, { inputTokens: 4000 });
     const [work, time] = (['work', 'time'] as const).map((how) => play(scene, how, seeded(seed), options).usages);
     for (const call of scene.exchanges.filter(({ odd }) => odd)) {
-      const { joules = 0, prefillJoules = 0 } = work.get(call)?.energy ?? {};
+      const { joules = 0, prefillJoules = 0, decodeJoules = 0 } = work.get(call)?.energy ?? {};
       errors.add('prefill', prefillJoules / call.served.prefillJoules - 1);
-      errors.add('decode', (joules - prefillJoules) / call.served.decodeJoules - 1);
+      errors.add('decode', decodeJoules / call.served.decodeJoules - 1);
       errors.add('change', joules / (time.get(call)?.energy?.joules ?? Infinity) - 1);
     }
   }
   return errors;
 }
+
+/** Calls that reach the server closer together than this may have overtaken each other on the way. */
+const IN_ORDER_MILLIS = 1.5;
 
 /** How far the shares of equal calls that are sent together lie from their mean, on average. */
 export function scoreEqual(
@@ -49,11 +52,12 @@ export function scoreEqual(
   count: number,
   ask: Partial<Ask>,
   server?: ServerOptions,
+  gapMillis = IN_ORDER_MILLIS,
 ): number {
   const errors = new Errors();
   for (let seed = 1; seed <= seeds; seed++) {
     const random = seeded(seed);
-    const scene = likeCalls(random, count, 0.3, ask, server);
+    const scene = likeCalls(random, count, gapMillis, ask, server);
     const { usages } = play(scene, allocation, random);
     const shares = scene.exchanges.filter(({ odd }) => odd).map((call) => usages.get(call)?.energy?.joules ?? 0);
     for (const share of shares) errors.add('spread', (share * count) / sum(shares, Number) - 1);
@@ -98,10 +102,11 @@ export function reportBatching(allSeeds: number): void {
   );
   printTable(
     'Equal calls sent together: the mean distance of a share from their mean.',
-    ['calls', "'work'", "'time'"],
+    ['calls', "'work'", "'time'", "'work', where they overtake each other on the way"],
     EQUAL.map(([count, ask, server]) => [
       `${count} of ${ask.inputTokens} tokens${server ? ', in one step' : ''}${ask.streamed === false ? ', not streamed' : ''}`,
       ...(['work', 'time'] as const).map((allocation) => percent(scoreEqual(seeds, allocation, count, ask, server))),
+      percent(scoreEqual(seeds, 'work', count, ask, server, 0.3)),
     ]),
   );
 }

@@ -129,10 +129,8 @@ export function usageAttributes(usage: Usage, pricing: Pricing, into: object): G
   if (energy) {
     out['gpu.energy.joules'] = joules(energy.joules);
     if (energy.aboveIdleJoules !== undefined) out['gpu.energy.above_idle_joules'] = joules(energy.aboveIdleJoules);
-    if (energy.prefillJoules !== undefined) {
-      out['gpu.energy.prefill_joules'] = joules(energy.prefillJoules);
-      out['gpu.energy.decode_joules'] = joules(Math.max(0, energy.joules - energy.prefillJoules));
-    }
+    if (energy.prefillJoules !== undefined) out['gpu.energy.prefill_joules'] = joules(energy.prefillJoules);
+    if (energy.decodeJoules !== undefined) out['gpu.energy.decode_joules'] = joules(energy.decodeJoules);
     out['gpu.energy.window_joules'] = joules(energy.windowJoules);
     out['gpu.energy.source'] = energy.source;
     out['gpu.power.mean_watts'] = roundTo(energy.meanWatts, 100);

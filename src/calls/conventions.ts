@@ -234,7 +234,7 @@ export function readPost(attributes: Attributes): Post {
   };
 }
 
-/** All that the rules read of a span but its tokens, under the current names and with nothing of the user's data. */
+/** All that the rules read of a span but its output tokens, under the current names and with nothing of the user's data. */
 export function essentialsOf({ kind, attributes }: SpanRecord): Attributes | undefined {
   if (isTool(attributes)) return { 'gen_ai.operation.name': 'execute_tool' };
   const post = isPost(kind, attributes) ? readPost(attributes) : undefined;
@@ -242,10 +242,14 @@ export function essentialsOf({ kind, attributes }: SpanRecord): Attributes | und
   if (!post && !operation && !model) return undefined;
   const given = addressOf(attributes);
   const address = given && portable(given);
+  const firstTokenMillis = firstTokenMillisOf(attributes);
   return {
     'gen_ai.operation.name': operation,
     'gen_ai.request.model': model,
     'gen_ai.provider.name': providerOf(attributes),
+    'gen_ai.usage.input_tokens': inputTokensOf(attributes),
+    'gen_ai.usage.cache_read.input_tokens': cachedTokensOf(attributes),
+    'gen_ai.response.time_to_first_chunk': firstTokenMillis && firstTokenMillis / 1000,
     'server.address': address?.host,
     'server.port': address?.port,
     'http.request.method': post && 'POST',

@@ -12,6 +12,7 @@ const TOKENS_PER_WEIGHT = 30;
 /** A body that comes within this time came in one piece. */
 const ONE_PIECE_MILLIS = 5;
 const MAX_SERVERS = 100;
+const MAX_EARLY_CALLS = 100;
 
 /** Of a call while its prompt is read, against a decoding call's 1. */
 export function prefillWeight(tokens: number): number {
@@ -58,6 +59,8 @@ export class Phases {
   readonly #deadlines: Deadlines;
   readonly #review: Review;
   readonly #rates = new Map<string | undefined, PrefillRate>();
+  /** The calls that a server was sent before it had answered any. */
+  readonly #early = new WeakMap<PrefillRate, SpanNode[]>();
   #lastId = 0;
 
   /** @param weighs if not, a call's energy is still divided at its first token. */
@@ -106,12 +109,18 @@ export class Phases {
       misled: tokenAt === undefined ? announced || undefined : tokenAt - firstByteAt > (tokenAt - start) / 2,
       streamedUnannounced: announced ? undefined : tokenAt !== undefined,
     });
+    const early = this.#early.get(prompt.rate) ?? [];
+    this.#early.delete(prompt.rate);
+    // The line would wait for first tokens that it will never see.
+    if (prompt.rate.misleads) for (const other of early) if (other.end === undefined) this.#review(other, end);
   }
 
   #predict(node: SpanNode, server: string | undefined): Prompt | undefined {
     const bytes = bytesOf(node) ?? (node.span.wire || reportedTokenAt(node) !== undefined ? 0 : undefined);
     if (bytes === undefined) return undefined;
     const rate = this.#rateOf(server);
+    const early = this.#early.get(rate);
+    if (early && early.length < MAX_EARLY_CALLS) early.push(node);
     const [id, weight] = [++this.#lastId, prefillWeight(Math.min(bytes, BELIEVED_BYTES) / BYTES_PER_TOKEN)];
     const planned = Object.values(momentsOf(node, rate))
       .filter((time) => node.ends && time > node.start && time < Infinity)
@@ -121,9 +130,12 @@ export class Phases {
   }
 
   #rateOf(server: string | undefined): PrefillRate {
-    const rate = this.#rates.get(server) ?? new PrefillRate();
-    if (!this.#rates.has(server) && this.#rates.size >= MAX_SERVERS) this.#rates.clear();
+    const known = this.#rates.get(server);
+    if (known) return known;
+    if (this.#rates.size >= MAX_SERVERS) this.#rates.clear();
+    const rate = new PrefillRate();
     this.#rates.set(server, rate);
+    this.#early.set(rate, []);
     return rate;
   }
 }

@@ -26,6 +26,7 @@ function energyOf(main: Energy, all: readonly Energy[], seconds: number): Energy
     ...main,
     joules,
     prefillJoules: total(all, (energy) => energy.prefillJoules),
+    decodeJoules: total(all, (energy) => energy.decodeJoules),
     aboveIdleJoules: total(all, (energy) => energy.aboveIdleJoules),
     windowJoules: Math.max(joules, main.windowJoules, window),
     peakWatts: main.peakWatts && all.reduce((peak, { peakWatts = 0 }) => Math.max(peak, peakWatts), 0),

@@ -6,6 +6,9 @@ import { type Opening, openWindow, type Window, windowOf } from '../sensing/wind
 import { Column, Share, Split } from './split.ts';
 import type { Amount, Stretch, Terms } from './terms.ts';
 
+/** A span and its request may date one first token this far apart. */
+const NEAR_MILLIS = 20;
+
 export interface AccountOptions extends IntegralsOptions {
   /** Other processes are never told of these claims, so whatever those claim is left to them. */
   cedes?: boolean;
@@ -44,9 +47,8 @@ export interface Statement {
   /** What the split gave it, of which it keeps less if its end was backdated. */
   taken: Amount;
   joules: number;
-  /** The part of that after the first token, and when that came if it was seen. */
-  decodeJoules: number;
-  firstTokenAt: number | undefined;
+  /** The part of that after the first token, if that is known. */
+  decodeJoules: number | undefined;
   millis: number;
   otherClaims: number;
   cededJoules: number;
@@ -70,6 +72,7 @@ export class Account implements Claimants {
   readonly #returned: Amount = { joules: 0, millis: 0 };
   /** Its first moment, plus all the time that has been given out since. */
   #givenUntil: number;
+  readonly #historyMillis: number;
   readonly #history: History;
   readonly #cedes: boolean;
 
@@ -79,7 +82,8 @@ export class Account implements Claimants {
     this.#cedes = options.cedes ?? false;
     this.claimedMillis = lookAhead;
     this.integrals = new Integrals(device, options, time, this);
-    this.#history = new History(options.historyMillis ?? HISTORY_MILLIS);
+    this.#historyMillis = options.historyMillis ?? HISTORY_MILLIS;
+    this.#history = new History(this.#historyMillis);
   }
 
   get top(): RankOrNone {
@@ -129,6 +133,7 @@ export class Account implements Claimants {
     this.split.pause(stake, this.integrals.time);
     this.split.resume(stake, this.integrals.time);
     const { joules, millis, claimedMillis } = this.#takenUntil(stake, end);
+    const before = firstTokenAt === undefined ? undefined : this.#takenBefore(stake, firstTokenAt);
     const window = windowOf(this.integrals, stake.opening, end);
     const atEnd = this.totalsAt(end);
     const unseenMillis = Math.max(0, end - stake.opening.start - window.seenMillis);
@@ -138,14 +143,20 @@ export class Account implements Claimants {
       window,
       taken: { joules: stake.joules, millis: stake.millis },
       joules,
-      decodeJoules:
-        firstTokenAt !== undefined && firstTokenAt < end ? joules - this.#takenUntil(stake, firstTokenAt).joules : 0,
-      firstTokenAt,
+      decodeJoules: before && Math.max(0, joules - before.joules),
       millis,
       otherClaims: growth(stake.atStart, atEnd, Column.otherClaims),
       cededJoules: growth(stake.atStart, atEnd, Column.cededJoules),
       yieldedMillis: Math.max(contendedMillis, claimedMillis - millis - unseenMillis),
     };
+  }
+
+  /** Beyond the history, a share can be divided only where one of its stints began. */
+  #takenBefore(stake: Stake, time: number): Amount | undefined {
+    const edge = stake.stints.findLast(({ from }) => from <= time + NEAR_MILLIS)?.from;
+    if (edge === undefined) return undefined;
+    if (time >= this.integrals.time - this.#historyMillis) return this.#takenUntil(stake, time);
+    return time - edge <= NEAR_MILLIS ? this.#takenUntil(stake, edge) : undefined;
   }
 
   /** Leaves out what it took after `time`, as when it went on claiming past the end that it was later given. */

@@ -362,7 +362,9 @@ export class Ledger {
   }
 
   #state(claim: Claim, end: number, ending: Ending | undefined, receive: UsageReceiver): void {
-    const firstTokenAt = claim.firstTokenAt?.();
+    const tokenAt = claim.firstTokenAt?.();
+    // What a late claim got of the past is known only as a whole.
+    const firstTokenAt = tokenAt !== undefined && tokenAt >= claim.openedAt ? tokenAt : undefined;
     const statements = this.#stakesOf(claim).map((stake) => stake.account.state(stake, end, firstTokenAt));
     if (ending) this.#open.delete(claim);
     // Answers keep their order, so that a span is counted after those inside it, and a flush waits for both.

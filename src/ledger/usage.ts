@@ -9,8 +9,9 @@ export type Allocation = 'work' | 'time';
 
 export interface Energy {
   joules: number;
-  /** The part of `joules` before the first token, if that was seen. The rest is decoding. */
+  /** The parts of `joules` before and after a first token, where one was seen. */
   prefillJoules?: number;
+  decodeJoules?: number;
   aboveIdleJoules: number | undefined;
   windowJoules: number;
   meanWatts: number;
@@ -99,17 +100,14 @@ function working(read: Statement[]): Statement[] {
   return [];
 }
 
-/** What a late claim got is known only as a whole. */
-function prefillJoulesOf(one: Statement): number | undefined {
-  if (one.firstTokenAt === undefined || one.firstTokenAt < (one.stake.late?.until ?? -Infinity)) return undefined;
-  return Math.max(0, joulesOf(one) - one.decodeJoules);
-}
-
 function energyOf(powered: readonly Statement[]): Energy {
   const weakest = extreme(powered, Math.max, ({ window }) => ENERGY_SOURCES.indexOf(window.source));
   return {
     joules: sum(powered, joulesOf) ?? 0,
-    prefillJoules: sum(powered, prefillJoulesOf),
+    prefillJoules: sum(powered, (one) =>
+      one.decodeJoules === undefined ? undefined : Math.max(0, joulesOf(one) - one.decodeJoules),
+    ),
+    decodeJoules: sum(powered, ({ decodeJoules }) => decodeJoules),
     aboveIdleJoules: sum(powered, (one) =>
       one.window.idleWatts === undefined
         ? undefined

@@ -47,7 +47,12 @@ const SERVER = fields({
   maxConcurrent: optional(number),
   local: optional(flag),
 });
-const WIRE = fields({ bytes: optional(number), headersAt: optional(number), firstByteAt: optional(number) });
+const WIRE = fields({
+  bytes: optional(number),
+  headersAt: optional(number),
+  firstByteAt: optional(number),
+  sized: optional(flag),
+});
 const SPAN = {
   id: text,
   role: optional(oneOf('inference', 'request', 'other')),

@@ -32,6 +32,13 @@ function over(amount: number | undefined, divisor: number | undefined): number |
   return amount === undefined || !divisor ? undefined : amount / divisor;
 }
 
+function phasesOf(parts: readonly Measured[]): Pick<Figures, 'prefillJoules' | 'decodeJoules'> {
+  return {
+    prefillJoules: sum(parts, ({ usage }) => usage?.energy?.prefillJoules),
+    decodeJoules: sum(parts, ({ usage }) => usage?.energy?.decodeJoules),
+  };
+}
+
 function figuresOf(parts: readonly Part[]): Figures {
   const integral = (figure: Figure): number | undefined => sum(parts, (part) => over(figure(part), 1 / part.seconds));
   const mean = (figure: Figure): number | undefined =>
@@ -55,6 +62,7 @@ function figuresOf(parts: readonly Part[]): Figures {
     joules: sum(parts, ({ joules }) => joules),
     subtreeJoules: sum(parts, ({ subtreeJoules }) => subtreeJoules),
     aboveIdleJoules: sum(parts, ({ aboveIdleJoules }) => aboveIdleJoules),
+    ...phasesOf(parts),
     meanWatts: mean(({ usage }) => usage?.energy?.meanWatts),
     peakWatts: highest(parts, ({ usage }) => usage?.energy?.peakWatts),
     smUtilization: mean(({ activity }) => activity?.smUtilization),
@@ -163,7 +171,10 @@ export function summarize({ header, devices, notes }: Recording, replay: Replay)
       watts: idleWatts,
       utilization: baseline.usage.utilization,
     },
-    total: figuresOf([{ ...whole, seconds, joules, subtreeJoules: joules, aboveIdleJoules, tokens }]),
+    total: {
+      ...figuresOf([{ ...whole, seconds, joules, subtreeJoules: joules, aboveIdleJoules, tokens }]),
+      ...phasesOf([whole, ...replay.occurrences.values()]),
+    },
     outside: { seconds: Math.max(0, seconds - coveredSeconds(all)), joules: energy?.joules },
     stages,
   };

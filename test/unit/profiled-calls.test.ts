@@ -77,3 +77,22 @@ test('a hosted call is a stage that takes nothing from local work, and its addre
     { name: 'local', inference: true, joules: expect.toBeWithin(0.02, 800) },
   ]);
 });
+
+test('a span that reports its tokens and the time to the first has its phases, with no request to show them', () => {
+  const call = (name: string, from: number, inputTokens: number, seconds: number) =>
+    notesOf(name, name, from, 7000, {
+      attributes: {
+        ...CHAT,
+        'server.address': 'localhost',
+        'server.port': 8001,
+        'gen_ai.usage.input_tokens': inputTokens,
+        'ai.response.msToFirstChunk': 1000 * seconds,
+      },
+    });
+  const { chat, document } = stagesOf(
+    runOf([...call('chat', 4000, 50, 0.01), ...call('document', 5000, 7000, 1)], 4000, 7000),
+  );
+  expect(document.prefillJoules).toBeWithin(0.03, 400);
+  expect(document.decodeJoules).toBeWithin(0.03, 200);
+  expect(chat.joules).toBeWithin(0.03, 600);
+});

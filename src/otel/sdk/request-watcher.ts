@@ -52,6 +52,12 @@ function originOf(request: ClientRequest): string {
   return `${request.protocol}//${request.host.includes(':') ? `[${request.host}]` : request.host}${port}`;
 }
 
+/** Names and values come in turn, as text or bytes, or over HTTP/2 as an object. */
+function hasLength(headers: unknown): boolean {
+  if (!Array.isArray(headers)) return 'content-length' in Object(headers);
+  return headers.some((name, at) => at % 2 === 0 && String(name).toLowerCase() === 'content-length');
+}
+
 /** Has one object's method tell `after` what it was given and what it gave. */
 function tap(target: object, method: string, after: (given: unknown, result: unknown) => void): void {
   const original: unknown = Reflect.get(target, method);
@@ -68,6 +74,8 @@ function tap(target: object, method: string, after: (given: unknown, result: unk
 export function watchRequests<Handle>(clock: Clock, listener: RequestListener<Handle>): () => void {
   // Later events run in the context of whichever request opened the connection, so each is found by its request.
   const watched = createPrivateField<Watched<Handle>>();
+  // A body that is written in pieces has no length but what its socket has sent since the last answer.
+  const sentBefore = new WeakMap<object, number>();
   const answering = new Set<Watched<Handle>>();
   let stopRounds: (() => void) | undefined;
 
@@ -101,9 +109,10 @@ export function watchRequests<Handle>(clock: Clock, listener: RequestListener<Ha
     watched.set(request, each);
     return each;
   };
-  const onHeaders = (each: Watched<Handle> | undefined, status = 0): void => {
+  const onHeaders = (each: Watched<Handle> | undefined, status: number, sized: boolean): void => {
     if (!each || each.ended || status < 200) return;
     each.record.attributes['http.response.status_code'] = status;
+    each.record.wire.sized = sized;
     each.record.wire.headersAt = clock.now();
     listener.update(each.handle, each.record.wire.headersAt);
   };
@@ -138,22 +147,28 @@ export function watchRequests<Handle>(clock: Clock, listener: RequestListener<Ha
       // Only undici 7 has a channel for the body, and none says whether the reader keeps up.
       if (each) for (const name of ['onData', 'onResponseData']) tap(request, name, (_, more) => onChunk(each, more));
     },
-    'undici:request:headers'({ request, response }: Message<object, { statusCode: number }>) {
-      onHeaders(watched.get(request), response.statusCode);
+    'undici:request:headers'({ request, response }: Message<object, { statusCode: number; headers?: unknown }>) {
+      const each = watched.get(request);
+      if (each) onHeaders(each, response.statusCode, hasLength(response.headers));
     },
     'undici:request:trailers': ({ request }: Message<object>) => end(watched.get(request), false),
     'undici:request:error': ({ request }: Message<object>) => end(watched.get(request), true),
     'http.client.request.start'({ request }: Message<ClientRequest>) {
       if (request.method !== 'POST' || request.destroyed) return;
-      const length: unknown = request.getHeader('content-length') ?? Reflect.get(request, '_contentLength');
+      const { socket } = request;
+      const length: unknown =
+        request.getHeader('content-length') ??
+        Reflect.get(request, '_contentLength') ??
+        (socket && socket.bytesWritten - (sentBefore.get(socket) ?? 0));
       const each = start(request, urlOf(originOf(request), request.path), length);
       // An error that nobody handles is thrown, and then no `close` follows.
       if (each) for (const event of ['close', errorMonitor]) request.once(event, () => end(each, true));
     },
     // Despite its name, it comes with the headers.
-    'http.client.response.finish'({ request, response }: Message<object, IncomingMessage>) {
+    'http.client.response.finish'({ request, response }: Message<ClientRequest, IncomingMessage>) {
       const each = watched.get(request);
-      onHeaders(each, response.statusCode);
+      if (request.socket) sentBefore.set(request.socket, request.socket.bytesWritten);
+      if (each) onHeaders(each, response.statusCode ?? 0, hasLength(response.rawHeaders));
       if (each) tap(response, 'push', (chunk, more) => (chunk === null ? end(each, false) : onChunk(each, more)));
     },
   };

@@ -23,7 +23,7 @@ export function startFetch(url: string, bytes = 100) {
   const publish = (name: string, more = {}) => channel(`undici:request:${name}`).publish({ request, ...more });
   publish('create');
   return {
-    headers: (statusCode = 200) => publish('headers', { response: { statusCode } }),
+    headers: (statusCode = 200, headers: string[] = []) => publish('headers', { response: { statusCode, headers } }),
     /** `false`: the application's buffer is full. */
     chunk: (wantsMore = true) => void request.onData(wantsMore),
     end: () => publish('trailers'),
