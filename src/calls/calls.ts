@@ -108,6 +108,8 @@ export class Calls {
   /** Returns whether it asked anything of the ledger, or waits. The node is `done` once that is over. */
   end(node: SpanNode, time: number): boolean {
     if (node.ends) this.#deadlines.expire(time);
+    if (!node.work && this.#strays.expectsOwner && modelOperation(node.attributes))
+      this.#review(node, node.start, false);
     const { work } = node;
     if (work?.kind !== 'model' || !this.#strays.endsEarly(node, time)) return this.#end(node, time);
     if (work.claim) this.#nesting.update(work.claim, time, PAUSED);

@@ -80,7 +80,7 @@ export interface Doubt {
   until: number;
   /** It got its attributes after its start, as from a framework's callback. */
   late: boolean;
-  /** A request that might be its own was seen, and one of those found no owner. */
+  /** It has stood back for a request that might be its own, and one of those found no owner. */
   suspected?: boolean;
   missed?: boolean;
   /** Its request failed, so another may follow. */
@@ -105,12 +105,14 @@ export class Request {
   /** It holds the claim, and lies beneath those spans. */
   readonly node: SpanNode;
   readonly post: Post;
-  /** The span in whose context it was made. */
-  readonly context: SpanNode | undefined;
+  /** The span in whose context it was made or, if it is `owned`, its owner was started. */
+  context: SpanNode | undefined;
   /** The witness that knows best when it ends. */
   witness: SpanNode;
   /** The call or marked work whose figures it gives. */
   owner: SpanNode | undefined;
+  /** It was made in its model span's context, so another that describes it only repeats that one. */
+  owned = false;
   /** Its owner's span was started beneath another caller's, so the request says whose call it is. */
   misplaced = false;
   /** Of the spans that may own it, where they agree. */

@@ -11,6 +11,8 @@ import { type Doubt, isUnder, type Request, SLACK_MILLIS, type SpanNode, type Wo
 const GRACE_MILLIS = 250;
 /** A span that must have a request may start or end this long after it, as its callback or its reader may be slow. */
 const SLOW_READER_MILLIS = 1400;
+/** A span that nothing has shown to be a model's may still say so as it ends, this long after its request. */
+const UNANNOUNCED_MILLIS = 100;
 /** One request is the nearest to a span's end only if the next is this many times as far, and this much more. */
 const CLEARLY = { times: 4, millis: 30 };
 /** Of the spans in no doubt, only the newest are thought of when a request starts. */
@@ -27,6 +29,9 @@ export interface StraysListener {
   onDecided(request: Request): void;
 }
 
+/** By context: the requests that are open or undecided, with what cancels the wait for their owner. */
+type Pending = Map<SpanNode | undefined, Map<Request, (() => void) | undefined>>;
+
 const keyOf = ({ span }: SpanNode): string => `${span.name}/${providerOf(span.attributes)}`;
 
 /** Finds the owner of such a request: the model span that encloses it and ends with it. */
@@ -36,8 +41,11 @@ export class Strays {
   /** Open model spans that have no request. */
   readonly #watched = new Set<SpanNode>();
   readonly #doubted = new Set<SpanNode>();
-  /** By context: the requests that are open or undecided, with what cancels the wait for their owner. */
-  readonly #requests = new Map<SpanNode | undefined, Map<Request, (() => void) | undefined>>();
+  readonly #requests: Pending = new Map();
+  /** Those that have their owner. They are apart so that they cost an ordinary model span nothing. */
+  readonly #owned: Pending = new Map();
+  /** The latest to have found its owner, until another span can no longer end with it. */
+  #lastOwned: Request | undefined;
   /** Whether the last span of its kind turned out to be a call to somewhere else. */
   readonly #habits = new Map<string, boolean>();
   readonly #ties = new WeakMap<Request, { requests: Set<Request>; spans: number }>();
@@ -70,11 +78,13 @@ export class Strays {
 
   /** Until it is known whose it is, no span that may own it dilutes it, or takes from others while it is hosted. */
   add(request: Request): void {
-    const { context } = request;
-    if (request.owner?.work?.kind === 'model' && !context?.below?.size) return;
-    this.#requests.set(context, (this.#requests.get(context) ?? new Map()).set(request, undefined));
+    request.owned = request.owner?.work?.kind === 'model' && !request.context?.below?.size;
+    if (request.owned) request.context = request.owner?.parent;
+    const { context, owned } = request;
+    const pending = this.#pendingOf(request);
+    pending.set(context, (pending.get(context) ?? new Map()).set(request, undefined));
     const models = new Set<string | undefined>();
-    for (const node of this.#near(context, this.#watched)) {
+    for (const node of this.#near(context, owned ? this.#doubted : this.#watched)) {
       if (!node.work || !isUnder(node, context) || !this.#mayOwn(node, request)) continue;
       if (this.#habits.get(node.work.doubt?.key ?? keyOf(node)) === false) continue;
       models.add(modelOf(node.attributes));
@@ -82,13 +92,12 @@ export class Strays {
       this.#doubt(node, node.work, false).suspected = true;
       if (!wasActive) this.#listener.review(node);
     }
-    if (models.size === 1) [request.likelyModel] = models;
+    if (models.size === 1 && !owned) [request.likelyModel] = models;
   }
 
   /** Returns whether it may be a stray, in which case the listener is told when that is decided. */
   requestEnded(request: Request, time: number): boolean {
-    const requests = this.#requests.get(request.context);
-    if (!requests?.has(request)) return false;
+    if (!this.#pendingOf(request).get(request.context)?.has(request)) return false;
     const [first, second] = this.#candidates(request, 2);
     const { span } = request.witness;
     const failed = hasErrorStatus(span) || httpStatusOf(span.attributes) >= 300;
@@ -97,27 +106,27 @@ export class Strays {
       first.work.doubt.retrying = true;
       this.#give(request, first);
     } else if (first) {
-      request.undecided = true;
       const slow = first.work?.doubt?.late || this.#mustOwn(first);
-      const until = time + (slow ? SLOW_READER_MILLIS : GRACE_MILLIS + SLACK_MILLIS);
-      requests.set(
-        request,
-        this.#deadlines.add(until, () => this.#giveUp(request)),
-      );
-    } else this.#decide(request);
+      this.#wait(request, time + (slow ? SLOW_READER_MILLIS : GRACE_MILLIS + SLACK_MILLIS));
+    } else this.#waitForUnannounced(request, time);
     return true;
+  }
+
+  /** Whether a span that ends now could own a request. */
+  get expectsOwner(): boolean {
+    return this.#requests.size > 0 || this.#owned.size > 0 || this.#lastOwned !== undefined;
   }
 
   /** Whether a span that ends now should first wait for a request that may be about to. */
   endsEarly(node: SpanNode, time: number): boolean {
-    if (this.#requests.size === 0) return false;
+    if (this.#requests.size === 0 && !node.work?.doubt) return false;
     const ends = [...this.#fitting(node)].map((request) => request.node.end);
     return ends.includes(undefined) && !ends.some((end) => end !== undefined && time - end < SLACK_MILLIS);
   }
 
   /** Call before the span's last review. */
   spanEnded(node: SpanNode, work: Work, time: number): void {
-    const fitting = this.#requests.size > 0 ? [...this.#fitting(node)] : [];
+    const fitting = this.#requests.size > 0 || work.doubt ? [...this.#fitting(node)] : [];
     this.#watched.delete(node);
     if (fitting.length === 0 && !work.doubt) return;
     this.#doubted.delete(node);
@@ -132,19 +141,20 @@ export class Strays {
     const limit = likely[0] ? CLEARLY.times * Math.abs(gapOf(likely[0])) + CLEARLY.millis : 0;
     const tied = likely.filter((each) => Math.abs(gapOf(each)) <= limit);
     if (tied.length === 1 && tied[0] && !tied[0].common) this.#give(tied[0], node);
-    else if (tied.length > 0 || (mustOwn && work.doubt?.missed)) {
+    else if (tied.length > 0 || (mustOwn && (work.doubt?.missed || this.#repeatsLast(node, time)))) {
       this.#tie(node, tied);
       this.#listener.onOwner(node, undefined);
     }
     if (!inContext) this.#learn(work.doubt?.key ?? keyOf(node), node.reach !== undefined || !work.local);
     for (const request of fitting) {
-      if (request.undecided && this.#candidates(request, 1).length === 0) this.#decide(request);
+      if (request.undecided && this.#candidates(request, 1).length === 0) this.#waitForUnannounced(request, time);
     }
   }
 
   /** Ends the doubts that have had their time. */
   review(time: number): void {
     if (time - this.#sweptAt > STALE_AFTER_MILLIS / 10) this.#forgetLeaked(time);
+    if (time - (this.#lastOwned?.node.end ?? time) > UNANNOUNCED_MILLIS) this.#lastOwned = undefined;
     for (const node of this.#doubted) {
       const doubt = node.work?.doubt;
       if (node.reach && !doubt?.retrying) this.#doubted.delete(node);
@@ -152,6 +162,7 @@ export class Strays {
       const leaked = node.work?.claim?.closed;
       if (!leaked && (time < doubt.until || this.#hasFitting(node))) continue;
       doubt.active = false;
+      doubt.suspected = true;
       this.#doubted.delete(node);
       this.#listener.review(node);
     }
@@ -159,7 +170,7 @@ export class Strays {
 
   #forgetLeaked(time: number): void {
     this.#sweptAt = time;
-    for (const requests of this.#requests.values()) {
+    for (const requests of [...this.#requests.values(), ...this.#owned.values()]) {
       for (const request of requests.keys()) {
         if (!request.undecided && time - request.node.start > STALE_AFTER_MILLIS) this.#decide(request);
       }
@@ -194,7 +205,7 @@ export class Strays {
   /** The spans that may own it: those beneath its context, or failing any, those that may be misplaced. */
   #candidates(request: Request, most: number): SpanNode[] {
     const found = this.#candidatesBeneath(request, most);
-    if (found.length > 0 || request.owner?.work?.kind === 'model') return found;
+    if (found.length > 0) return found;
     for (const node of this.#doubted) {
       if (this.#mayOwn(node, request) && this.#mayBeMisplaced(node) && found.push(node) === most) break;
     }
@@ -203,7 +214,7 @@ export class Strays {
 
   #candidatesBeneath(request: Request, most: number): SpanNode[] {
     const found = new Set<SpanNode>();
-    for (const all of [this.#doubted, this.#watched]) {
+    for (const all of request.owned ? [this.#doubted] : [this.#doubted, this.#watched]) {
       for (const node of this.#near(request.context, all)) {
         if (!isUnder(node, request.context) || !this.#mayOwn(node, request)) continue;
         if (found.add(node).size === most) return [...found];
@@ -220,17 +231,17 @@ export class Strays {
   }
 
   #hasFitting(node: SpanNode): boolean {
-    return this.#requests.size > 0 && !this.#fitting(node).next().done;
+    return !this.#fitting(node).next().done;
   }
 
   /** The requests of which it is a candidate. */
   *#fitting(node: SpanNode): Generator<Request> {
+    if (node.reach && !node.work?.doubt?.retrying) return;
     yield* this.#fittingAbove(node);
     if (!this.#mayBeMisplaced(node)) return;
-    for (const [context, requests] of this.#requests) {
+    for (const [context, requests] of [...this.#requests, ...this.#owned]) {
       for (const request of isUnder(node, context) ? [] : requests.keys()) {
-        if (request.owner?.work?.kind === 'model' || !this.#mayOwn(node, request)) continue;
-        if (this.#candidatesBeneath(request, 1).length === 0) yield request;
+        if (this.#mayOwn(node, request) && this.#candidatesBeneath(request, 1).length === 0) yield request;
       }
     }
   }
@@ -239,7 +250,9 @@ export class Strays {
     let context: SpanNode | undefined = node;
     while (context) {
       context = context.parent;
-      for (const request of this.#requests.get(context)?.keys() ?? []) if (this.#mayOwn(node, request)) yield request;
+      for (const pending of node.work?.doubt ? [this.#requests, this.#owned] : [this.#requests]) {
+        for (const request of pending.get(context)?.keys() ?? []) if (this.#mayOwn(node, request)) yield request;
+      }
     }
   }
 
@@ -247,6 +260,7 @@ export class Strays {
     const { work, reach, attributes } = node;
     const { address, route } = request.post;
     if (work?.kind !== 'model' || (reach && !work.doubt?.retrying)) return false;
+    if (request.owned && !work.doubt?.late) return false;
     // An SDK gives a backdated start in whole milliseconds.
     if (node.start > request.node.start + 1 && !this.#mayTrail(node, request)) return false;
     const named = addressOf(attributes);
@@ -260,10 +274,40 @@ export class Strays {
     return node.work?.doubt?.late || this.#mustOwn(node);
   }
 
-  #give(request: Request, owner: SpanNode): void {
-    request.owner = owner;
-    request.misplaced = !isUnder(owner, request.context);
-    this.#listener.onOwner(owner, request);
+  /** Two tracers may each describe one call. */
+  #repeatsLast(node: SpanNode, time: number): boolean {
+    const last = this.#lastOwned;
+    if (!last || !node.work?.doubt?.late || time - (last.node.end ?? time) > UNANNOUNCED_MILLIS) return false;
+    return isUnder(node, last.context) && this.#mayOwn(node, last);
+  }
+
+  #pendingOf({ owned }: Request): Pending {
+    return owned ? this.#owned : this.#requests;
+  }
+
+  #wait(request: Request, until: number): void {
+    const requests = this.#pendingOf(request).get(request.context);
+    request.undecided = true;
+    requests?.get(request)?.();
+    requests?.set(
+      request,
+      this.#deadlines.add(until, () => this.#giveUp(request)),
+    );
+  }
+
+  #waitForUnannounced(request: Request, time: number): void {
+    const until = (request.node.end ?? time) + UNANNOUNCED_MILLIS;
+    if (request.owned || request.node.ends || until <= time) this.#decide(request);
+    else this.#wait(request, until);
+  }
+
+  /** A span that describes a request which has its owner gets it only in its total. */
+  #give(request: Request, span: SpanNode): void {
+    if (!request.owned) {
+      request.owner = span;
+      request.misplaced = !isUnder(span, request.context);
+    }
+    this.#listener.onOwner(span, request);
     this.#decide(request);
   }
 
@@ -291,10 +335,12 @@ export class Strays {
   }
 
   #decide(request: Request): void {
-    const requests = this.#requests.get(request.context);
+    const pending = this.#pendingOf(request);
+    const requests = pending.get(request.context);
     requests?.get(request)?.();
     requests?.delete(request);
-    if (requests?.size === 0) this.#requests.delete(request.context);
+    if (requests?.size === 0) pending.delete(request.context);
+    if (request.owner && request.node.end !== undefined) this.#lastOwned = request;
     request.undecided = false;
     this.#listener.onDecided(request);
   }

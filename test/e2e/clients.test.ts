@@ -157,7 +157,7 @@ const CLIENTS: Client[] = [
     requests: {
       generate: [['chat tiny', ANSWER_TOKENS]],
       stream: [['chat tiny', ANSWER_TOKENS]],
-      embed: [['embeddings tiny-embed'], ['embeddings tiny-embed']],
+      embed: [['embeddings tiny-embed']],
       tools: toolLoop('chat tiny'),
       abandon: [['chat tiny']],
     },

@@ -1,4 +1,4 @@
-import { context, trace } from '@opentelemetry/api';
+import { context, ROOT_CONTEXT, trace } from '@opentelemetry/api';
 import { withGpuSpan } from '../../src/index.ts';
 import { fetched, startFetch } from '../support/virtual/requests.ts';
 import { expect, sleep, startApp, test, work } from '../support/virtual.ts';
@@ -221,4 +221,58 @@ test("a call with a request of its own is not tied with another caller's that en
   await app.shutdown();
   for (const joules of [own(app, 'chat'), total(app, 'first'), total(app, 'second')])
     expect(joules).toBeWithin(0.03, 200);
+});
+
+const CHAT = { 'gen_ai.operation.name': 'chat', 'gen_ai.provider.name': 'ollama', 'gen_ai.request.model': 'm' };
+
+/** Each makes a span named `chat` for one call. */
+const TRACERS = {
+  async 'says what it is only as it ends'(tracer, send) {
+    const span = tracer.startSpan('chat');
+    await send();
+    await sleep(5);
+    span.setAttributes(CHAT).end();
+  },
+  async 'is made afterwards, and backdated'(tracer, send) {
+    const startTime = new Date();
+    await send();
+    tracer.startSpan('chat', { startTime, attributes: CHAT }).end();
+  },
+  'is repeated by a second tracer': (tracer, send) => call(tracer, 'outer', () => call(tracer, 'chat', send)),
+  "is the client's own, inside a framework's call": (tracer, send) =>
+    call(tracer, 'outer', () =>
+      tracer.startActiveSpan('chat', { attributes: CHAT }, (span) => send().finally(() => span.end())),
+    ),
+};
+
+test.for(Object.keys(TRACERS).flatMap((what) => [LOCAL, HOSTED].map((url) => [what, url])))(
+  'with a span that %s, a call to %s is measured once or not at all',
+  async ([what, url]) => {
+    const app = await startApp();
+    const workBeside = () => context.with(ROOT_CONTEXT, () => withGpuSpan('beside', () => work(1000, 400)));
+    await app.tracer.startActiveSpan('app', async (span) => {
+      await TRACERS[what](app.tracer, () => Promise.all([fetched(url, () => sleep(1000)), workBeside()]));
+      span.end();
+    });
+    await app.shutdown();
+    const joules = url === LOCAL ? expect.closeTo(200, -1) : undefined;
+    expect([own(app, 'chat'), total(app, 'app')]).toEqual([joules, joules]);
+    expect(own(app, 'beside')).toBeWithin(0.02, joules ? 200 : 400);
+    expect(app.spans.filter(({ gpu }) => 'gpu.energy.joules' in gpu)).toHaveLength(joules ? 2 : 1);
+  },
+);
+
+test("a framework's span and its chain get the total of the client's own span", async () => {
+  const app = await startApp();
+  const chain = app.tracer.startSpan('chain');
+  const send = () =>
+    app.tracer.startActiveSpan('client', { attributes: CHAT }, (span) =>
+      fetched(LOCAL, () => work(1000, 400)).finally(() => span.end()),
+    );
+  await call(app.tracer, 'chat', send, { parent: under(chain) });
+  chain.end();
+  await app.shutdown();
+  for (const name of ['chat', 'chain'])
+    expect(app.span(name).gpu).toEqual({ 'gpu.energy.subtree_joules': own(app, 'client') });
+  expect(app.metric('gpu.inference.energy')).toMatchObject({ count: 1, value: expect.closeTo(400, -1) });
 });
