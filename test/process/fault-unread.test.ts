@@ -12,7 +12,7 @@ test('readings wait for a process that does not read, up to the bound, and then 
   onTestFinished,
 }) => {
   let hellos = 0;
-  const clients = new Clients('token', { onPlan: () => hellos++, onEmpty: () => {} });
+  const clients = new Clients('token', { onHello: () => hellos++, onPlan() {}, onUseless() {}, onEmpty() {} });
   const served: Socket[] = [];
   const server = createServer((socket) => {
     served.push(socket);
