@@ -10,7 +10,7 @@ import { type PollerConfig, STREAM_FD } from './messages.ts';
 /** These would load the application's preloads or certificates into the poller, or make it a worker of theirs. */
 const NOT_INHERITED = /^(NODE_(OPTIONS|EXTRA_CA_CERTS|UNIQUE_ID|CHANNEL_.*|V8_COVERAGE)|WATCH_REPORT_DEPENDENCIES)$/;
 
-/** The poller runs a little code a few times a second. Optimising it took 0.5 % of a core, and saved less. */
+/** The poller runs a little code a few times a second. Optimising it takes 0.5 % of a core, and on one card saves less. */
 const V8_FLAGS = ['--max-semi-space-size=1', '--no-opt', '--single-threaded-gc'];
 
 /** The path of another of the package's built files. A bundler leaves them behind, and that throws a ProblemError. */

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { Worker } from 'node:worker_threads';
 import { now } from '../../model/clock.ts';
 import { type Problem, problem, problemOf } from '../../model/problems.ts';
@@ -13,6 +14,8 @@ import { tryCard } from './trial.ts';
 const HUNG_AFTER_MILLIS = 2000;
 /** The driver is asked to shut down first, because killing its users has been seen to freeze a card. */
 const STOP_GRACE_MILLIS = 500;
+/** The poller starts with the optimiser off. Its cost is the same for any number of cards, and it saves 0.3 % of a core on each. */
+const CARDS_WORTH_OPTIMISING = 4;
 
 export interface DriverListener {
   onCards(cards: CardState[], drivers: Drivers): void;
@@ -95,6 +98,7 @@ export class Driver {
       this.#listener.onReadings(message);
     } else if (message.type === 'opened') {
       this.#drivers = message.drivers;
+      if (message.deviceCount >= CARDS_WORTH_OPTIMISING) setFlagsFromString('--opt');
       this.#admit(Array.from({ length: message.deviceCount }, (_, index) => index));
     } else if (message.type === 'cards') {
       this.#cards = message.cards;
