@@ -29,6 +29,8 @@ test("the card's and the calls' metrics arrive through the app's own meter provi
   for (const [name, attributes, instrument, unit, value] of DEVICE_METRICS) {
     expect.soft(expectMetric(name, { ...identity, ...attributes }, instrument, unit), name).toBeWithin(0.02, value);
   }
+  const integers = DEVICE_METRICS.map(([name]) => name).filter((name) => metric(name).integer);
+  expect(new Set(integers)).toEqual(new Set(['hw.gpu.memory.usage', 'hw.gpu.memory.limit', 'hw.errors', 'hw.status']));
   expect(metric('hw.gpu.utilization').attributes).toMatchObject({
     'hw.model': app.cards[0].settings.name,
     'hw.vendor': 'NVIDIA',

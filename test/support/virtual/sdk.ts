@@ -1,4 +1,4 @@
-import { metrics } from '@opentelemetry/api';
+import { metrics, ValueType } from '@opentelemetry/api';
 import { hrTimeToMilliseconds } from '@opentelemetry/core';
 import {
   AggregationTemporality,
@@ -93,6 +93,7 @@ function plainPoints({ scopeMetrics }) {
         name: metric.descriptor.name,
         unit: metric.descriptor.unit,
         instrument: instrumentOf(metric),
+        integer: metric.descriptor.valueType === ValueType.INT,
         attributes,
         /** A histogram's sum. */
         value: value.sum ?? value,
