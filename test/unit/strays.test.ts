@@ -273,6 +273,6 @@ test("a framework's span and its chain get the total of the client's own span", 
   chain.end();
   await app.shutdown();
   for (const name of ['chat', 'chain'])
-    expect(app.span(name).gpu).toEqual({ 'gpu.energy.subtree_joules': own(app, 'client') });
+    expect([own(app, name), total(app, name)]).toEqual([undefined, own(app, 'client')]);
   expect(app.metric('gpu.inference.energy')).toMatchObject({ count: 1, value: expect.closeTo(400, -1) });
 });
