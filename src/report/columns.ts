@@ -9,9 +9,9 @@ export type Figure = Exclude<keyof Stage, 'name' | 'inference'>;
 const WHOLE = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const SMALL = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
 
-/** Three significant figures, and never an exponent. */
+/** Three significant figures, and never an exponent. What rounding leaves of a difference is 0. */
 export function formatNumber(value: number): string {
-  return (Math.abs(value) >= 100 ? WHOLE : SMALL).format(value);
+  return (Math.abs(value) >= 100 ? WHOLE : SMALL).format(Math.abs(value) < 1e-6 ? 0 : value);
 }
 
 export const SOURCE_NAMES: Record<EnergySource, string> = {

@@ -123,6 +123,8 @@ describe('an hour of 14,400 stages', () => {
     }
     expect(visited.sort()).toEqual([...Array(2).fill('generate'), ...Array(30).fill('step')]);
     expect(await page.locator('#chart').textContent()).toMatch(/generate2\.5 s/);
+    const misplaced = await page.locator('#chart path[stroke="#c4123f"][transform]').count();
+    expect(misplaced).toBe(0);
     await shot(page, 'hour-zoomed');
 
     await press(page, '0', 'End');
@@ -172,6 +174,7 @@ describe('a run with an outage and a stage of 25 ms', () => {
     expect(await drawnWatts(page)).not.toEqual([]);
     expect(await page.locator('#chart').textContent()).toContain('readings missing');
     expect(await page.locator('main').innerText()).not.toMatch(/[a-z]_[a-z]/);
+    expect(await page.locator('.notice:visible').count()).toBe(3);
     await shot(page, 'outage');
   });
 

@@ -142,6 +142,7 @@ export function powerChart(run: Run, plot: Plot, width: number, theme: Theme, st
   for (const note of standalone?.footnotes ?? []) sheet.note(note);
 
   const axis = sheet.axis();
+  const measured = (index: number) => ({ ...axis, show: lines.some((line) => line.axis === index) });
   // The room above the curve is for the stages' labels.
   const headroom = bands.length > 0 ? '26%' : '4%';
   return sheet.finish({
@@ -159,11 +160,11 @@ export function powerChart(run: Run, plot: Plot, width: number, theme: Theme, st
       splitLine: { show: false },
     })),
     yAxis: [
-      { ...axis, gridIndex: 0, min: 0, boundaryGap: [0, headroom] },
-      { ...axis, gridIndex: 1, min: 0, splitNumber: 3 },
-      { ...axis, gridIndex: 2, min: 0, max: 100, interval: 25 },
+      { ...measured(0), gridIndex: 0, min: 0, boundaryGap: [0, headroom] },
+      { ...measured(1), gridIndex: 1, min: 0, splitNumber: 3 },
+      { ...measured(2), gridIndex: 2, min: 0, max: 100, interval: 25 },
       {
-        ...axis,
+        ...measured(CELSIUS_AXIS),
         gridIndex: 1,
         scale: true,
         splitNumber: 3,

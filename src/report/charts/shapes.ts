@@ -23,13 +23,16 @@ export function label(text: string, x: number, y: number, fill: string, letterin
   return { type: 'text' as const, x, y, rotation: upright ? Math.PI / 2 : 0, silent: true, z2: 20, style };
 }
 
+/** ECharts gives a new shape the position of the label that it replaces. */
+const UNMOVED = { x: 0, y: 0, rotation: 0, silent: true };
+
 export function box(x: number, y: number, width: number, height: number, fill: string, opacity = 1) {
-  return { type: 'rect' as const, silent: true, shape: { x, y, width, height }, style: { fill, opacity } };
+  return { type: 'rect' as const, ...UNMOVED, shape: { x, y, width, height }, style: { fill, opacity } };
 }
 
 export function line(x1: number, y1: number, x2: number, y2: number, stroke: string, width = 1, dash: Dash = 'solid') {
   const style = { stroke, lineWidth: width, lineDash: DASHES[dash] };
-  return { type: 'line' as const, silent: true, z2: 10, shape: { x1, y1, x2, y2 }, style };
+  return { type: 'line' as const, ...UNMOVED, z2: 10, shape: { x1, y1, x2, y2 }, style };
 }
 
 interface Paint {
@@ -46,7 +49,7 @@ export function path(
   { fill = 'none', stroke = 'none', opacity = 1, width = 0, dash = 'solid' }: Paint,
 ) {
   const style = { fill, stroke, opacity, lineWidth: width, lineDash: DASHES[dash], lineJoin: 'bevel' as const };
-  return { type: 'path' as const, silent: true, shape: { pathData }, style };
+  return { type: 'path' as const, ...UNMOVED, shape: { pathData }, style };
 }
 
 const DASHES: Record<Dash, number[]> = { solid: [], dashed: [5, 3], dotted: [1.5, 2.5] };

@@ -15,8 +15,14 @@ const ACTIVITY_NAMES: Record<ActivitySource, string> = {
   busy_time: 'the share of time that any kernel ran',
 };
 
-const notices = (messages: string[]): Markup[] =>
-  [...new Set(messages)].map((message) => html`<p class="notice">${message}</p>`);
+const OPEN_NOTICES = 3;
+
+/** A run can have a warning for each of hundreds of stages, which must not push its figures off the screen. */
+function notices(messages: string[], open = OPEN_NOTICES): Markup {
+  const all = [...new Set(messages)].map((message) => html`<p class="notice">${message}</p>`);
+  if (all.length <= open + 1) return html`${all}`;
+  return html`${all.slice(0, open)}<details><summary>${all.length - open} more warnings</summary>${all.slice(open)}</details>`;
+}
 
 /** A term with no value is left out. */
 function definitions(kind: string, terms: [string, string[]][]): Markup {
@@ -105,7 +111,8 @@ export function comparisonHtml(comparison: Comparison): string {
   const body = html`${notices(simulated ? [SIMULATED] : [])}
 ${findingsOf(comparison).map((finding) => html`<p><b>${finding}</b></p>`)}
 ${!by && verdicts(comparison)}
-${notices([...noticesOf(comparison), ...warnings])}
+${notices(noticesOf(comparison), Infinity)}
+${notices(warnings)}
 ${figure(by ? `Energy and speed against ${by.parameter}` : 'The variants side by side, by stage')}
 ${tables}
 ${variants.map(variantFacts)}`;

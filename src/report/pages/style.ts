@@ -18,6 +18,7 @@ dl, dd, figure { margin: 0; }
 dt, small, .muted { color: var(--muted); }
 .notice { margin: 10px 0; padding: 8px 12px; border-left: 4px solid var(--warning); border-radius: 4px;
   background: color-mix(in srgb, var(--warning) 11%, transparent); }
+summary { color: var(--warning); cursor: pointer; }
 .tiles { display: grid; grid-template-columns: repeat(auto-fit, minmax(130px, 1fr)); gap: 10px; margin: 18px 0; }
 .tiles div, .chart, .gpu { border: 1px solid var(--rule); border-radius: 8px; overflow: hidden; }
 .tiles div { padding: 8px 12px; }
@@ -26,7 +27,7 @@ dt, small, .muted { color: var(--muted); }
 .verdicts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 420px), 1fr)); gap: 0 24px;
   overflow-wrap: anywhere; }
 .verdicts .tiles { grid-template-columns: repeat(auto-fit, minmax(105px, 1fr)); gap: 6px; margin: 0 0 10px; }
-.verdicts .tiles div { padding: 6px 8px; }
+.verdicts .tiles div { display: grid; grid-template-rows: subgrid; grid-row: span 2; gap: 0; padding: 6px 8px; }
 .verdicts .tiles dt { font-size: 12px; }
 .verdicts small { display: block; font-size: 13px; color: var(--text); }
 .chart { position: relative; }

@@ -2,7 +2,7 @@ import type { Run } from '../../../recording/run.ts';
 import { bandFigures, bandName, gpuName } from '../../charts/captions.ts';
 import type { Curve } from '../../charts/curve.ts';
 import { atLeast } from '../../charts/layer.ts';
-import type { Plot } from '../../charts/plot.ts';
+import type { Band, Plot } from '../../charts/plot.ts';
 import { tracesOf } from '../../charts/power-chart.ts';
 import { formatNumber } from '../../columns.ts';
 import { element } from './dom.ts';
@@ -15,6 +15,17 @@ function readingOf(curve: Curve, seconds: number, unit: string): string {
   return `${[...new Set([piece.low, piece.high].map(formatNumber))].join(' to ')} ${unit}`;
 }
 
+/** One line for each band, or if they are many, for each name. */
+function stageLines(open: Band[]): HTMLElement[] {
+  const line = (name: string, figures: string[]) =>
+    element('p', '', element('b', '', name), ` · ${figures.join(' · ')}`);
+  if (open.length <= MAX_STAGES) return open.map((band) => line(bandName(band), bandFigures(band)));
+  const counts = new Map<string, number>();
+  for (const band of open) counts.set(bandName(band), (counts.get(bandName(band)) ?? 0) + 1);
+  const lines = [...counts].slice(0, MAX_STAGES).map(([name, count]) => line(name, [`${count} here`]));
+  return counts.size > MAX_STAGES ? [...lines, element('p', 'muted', `and ${counts.size - MAX_STAGES} more`)] : lines;
+}
+
 /** The stages that are drawn at a time, and every GPU's readings then. */
 export function readoutAt(seconds: number, secondsPerPixel: number, run: Run, plot: Plot): HTMLElement[] {
   const { gpus, bands } = plot;
@@ -22,12 +33,7 @@ export function readoutAt(seconds: number, secondsPerPixel: number, run: Run, pl
     const { from, to } = atLeast(band, secondsPerPixel);
     return from <= seconds && seconds < to;
   });
-  // The short ones are the hardest to find out about in any other way.
-  const shortest = new Set(open.toSorted((a, b) => a.to - a.from - (b.to - b.from)).slice(0, MAX_STAGES));
-  const stages = open
-    .filter((band) => shortest.has(band))
-    .map((band) => element('p', '', element('b', '', bandName(band)), ` · ${bandFigures(band).join(' · ')}`));
-  if (open.length > MAX_STAGES) stages.push(element('p', 'muted', `and ${open.length - MAX_STAGES} more`));
+  const stages = stageLines(open);
   // A phone has no room for every column.
   const brief = gpus.length > 1 && innerWidth < 600;
   const traces = tracesOf(run, plot).filter(({ panel }) => !brief || panel !== 1);
