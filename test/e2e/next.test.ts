@@ -14,7 +14,6 @@ const PACKAGES = [
   'react-dom@19.3.1',
   '@vercel/otel@2.3.0',
   '@opentelemetry/api@1.9.1',
-  '@opentelemetry/instrumentation-undici@0.33.0',
   '@opentelemetry/sdk-node@0.223.3',
 ];
 const WORDS = 20;
@@ -90,9 +89,7 @@ describe.each(['NodeSDK', '@vercel/otel'])('built as standalone and moved, under
   ])('an answer streamed by $by gets the joules of the whole stream', async ({ route }, { host, onTestFinished }) => {
     const model = await startModel(host);
     onTestFinished(model.close);
-    // Next.js's own fetch span ends at the headers, so with no other span the documented set-up replaces it.
-    const undici = route === 'bare' && SDK === 'NodeSDK' && { UNDICI: '1', NEXT_OTEL_FETCH_DISABLED: '1' };
-    const url = await startServer(host, { SDK, MODEL_URL: model.url, ...undici });
+    const url = await startServer(host, { SDK, MODEL_URL: model.url });
     expect(await (await fetch(`${url}/api/status`)).json()).toMatchObject({ state: 'running', warnings: [] });
     await sleep(300);
 

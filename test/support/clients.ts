@@ -34,6 +34,7 @@ export const CLIENTS: TestedClient[] = [
   { args: ['openai', 'Langfuse'], nodes: [22, 24], modelSpan: /^OpenAI\.chat$/, inactive: true },
   { args: ['openai'], nodes: [22, 24] },
   { args: ['ollama'], nodes: [20, 22, 24] },
+  { args: ['langchain', 'Twice', 'ChatOpenAI'], nodes: [22, 24], modelSpan: /^OpenAI Chat/ },
 ];
 
 export const FORMS = ['whole', 'streamed'] as const;
