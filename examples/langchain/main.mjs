@@ -33,7 +33,7 @@ await request('stream', async () => {
   return text;
 });
 
-// Embeddings get no span from LangChain. They count all the same, in the request's total and in the metrics.
+// Embeddings get no span from LangChain. They count all the same, on the request's span and in the metrics.
 await request('embed', async () => {
   const vector = await new OllamaEmbeddings({ baseUrl, model: EMBEDDING_MODEL }).embedQuery('Oslo');
   return `${vector.length} dimensions`;

@@ -97,7 +97,7 @@ const BOUNDS = {
   'measured spans open for over 10 min': 'calls/nesting.ts MAX_OLD_CLAIMS',
   'span starts and ends in one turn of the event loop': 'engine/engine.ts MAX_BACKLOG',
   'spans looked at again after one poll': 'calls/calls.ts MAX_YOUNG',
-  'open model calls watched for a late address': 'calls/strays.ts MAX_WATCHED',
+  'open model calls watched for a late address': 'calls/candidates.ts MAX_WATCHED',
   'open roots of unsampled traces': 'otel/sdk/tracker.ts MAX_DROPPED_ROOTS',
   'backdating of a span': 'sensing/totals.ts HISTORY_MILLIS',
   'models in metrics': 'otel/metrics/inference-metrics.ts MAX_MODELS',

@@ -276,3 +276,16 @@ test("a framework's span and its chain get the total of the client's own span", 
     expect([own(app, name), total(app, name)]).toEqual([undefined, own(app, 'client')]);
   expect(app.metric('gpu.inference.energy')).toMatchObject({ count: 1, value: expect.closeTo(400, -1) });
 });
+
+test('a span that starts beneath the caller before, which has ended, still shows its own request', async () => {
+  const app = await startApp();
+  const callers = ['first', 'second'].map((name) => app.tracer.startSpan(name));
+  for (const [at, caller] of callers.entries()) {
+    const send = () => context.with(under(caller), () => fetched(LOCAL, () => work(1000 + 1000 * at, 400)));
+    await call(app.tracer, `chat ${at}`, send, { parent: under(callers[0]), before: 1 });
+    caller.end();
+  }
+  await app.shutdown();
+  expect([own(app, 'chat 0'), total(app, 'first')]).toEqual(Array(2).fill(expect.closeTo(400, -1)));
+  expect([own(app, 'chat 1'), total(app, 'second')]).toEqual(Array(2).fill(expect.closeTo(800, -1)));
+});
