@@ -96,6 +96,13 @@ export class CounterJudge {
     return finding;
   }
 
+  /** Another sensor agrees with it. Under a load that is never steady, power alone would not end a doubt. */
+  clear(): void {
+    if (this.verdict !== 'doubted') return;
+    this.verdict = 'trusted';
+    this.#disagreedMillis = 0;
+  }
+
   /** The card has no power sensor, which could clear the counter of doubt or take its place. */
   get #alone(): boolean {
     return this.#power.watts === undefined;

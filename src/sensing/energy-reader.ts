@@ -160,6 +160,7 @@ export class EnergyReader {
     const judge = this.#judge;
     if (this.#stepping && judge.verdict !== 'dropped') {
       const { change } = this.#cadence;
+      const before = judge.verdict;
       judge.observePower(time, this.#powers.find(({ level }) => level.testimony)?.level.testimony, busy);
       const finding = stepped && change ? judge.observeStep(value, change, this.#context.limitWatts) : 'plausible';
       if (finding === 'reset') reading.reset = true;
@@ -167,22 +168,22 @@ export class EnergyReader {
         reading.timing.counter = this.#cadence.timingOfChange(this.#counter.spec.timed?.periodMillis ?? 0);
       }
       const asOf = reading.timing.counter?.asOf;
-      if (asOf === undefined) {
-        this.#step = undefined;
-        this.#scale.forget();
-      } else if (stepped && change) this.#noteStep(value, asOf, change);
+      // What the ring said before a doubt cannot answer it.
+      if (finding !== 'plausible' || (judge.verdict !== before && asOf === undefined)) this.#scale.forget();
+      else if (stepped && change && this.ring.timing) this.#scale.observe(value, change);
+      if (asOf === undefined) this.#step = undefined;
+      else if (stepped) this.#noteStep(value, asOf);
       reading.energyJoules = value;
       this.counterFinding = judge.finding;
     }
     reading.counterVerdict = judge.verdict;
   }
 
-  #noteStep(joules: number, asOf: number, when: Range): void {
+  #noteStep(joules: number, asOf: number): void {
     const last = this.#step;
     const watts = last && asOf > last.asOf ? ((joules - last.joules) * 1000) / (asOf - last.asOf) : undefined;
     if (last && watts !== undefined) this.#counterHistory.add(last.asOf, asOf, watts);
     this.#step = { joules, asOf, watts };
-    if (this.ring.timing) this.#scale.observe(joules, when);
   }
 
   #readRing(reading: Reading, spacing: Spacing, busy: number | undefined): void {
@@ -196,7 +197,9 @@ export class EnergyReader {
     const { scale, refused } = this.#scale;
     const trusted = this.#judge?.verdict === 'trusted';
     this.ringRefused = refused && trusted && this.#counts;
-    const vouched = scale !== undefined && (trusted || Math.abs(scale - 1) <= AGREED);
+    const agreed = scale !== undefined && Math.abs(scale - 1) <= AGREED;
+    if (agreed) this.#judge?.clear();
+    const vouched = agreed || (scale !== undefined && trusted);
     if (!ring.timing || (this.#counts && !vouched)) {
       this.ringSince = undefined;
       return;

@@ -55,6 +55,15 @@ test('a ring that is too far from the counter is named', () => {
   ]);
 });
 
+test('the ring ends a doubt about the counter, under a load that is never steady', () => {
+  const requests = Array.from({ length: 30 }, (_, at) => ({ start: 100 + 470 * at, end: 400 + 470 * at }));
+  const lateToStart = (card: Card) => ({ counterJoules: (time) => card.counterJoules(time < 900 ? 0 : time) });
+  for (const usage of run(requests, lateToStart).usages.slice(10)) {
+    expect(usage).toMatchObject({ quality: 'measured', energy: { source: 'counter' } });
+    expect(usage.energy.joules).toBeWithin(0.02, 0.3 * WORK.watts);
+  }
+});
+
 test.each([
   ['goes on after it', [0, 1000]],
   ['surrounds it', [1000, 1000]],
