@@ -202,11 +202,16 @@ describe('the live page', () => {
   });
 
   test('follows each of eight cards on a phone in the dark', async ({ hostWith }) => {
-    const host = await hostWith({ cards: [{ name: '<b>Card' }, ...Array(7).fill(HOPPER)] });
+    const host = await hostWith({
+      cards: [{ name: '<b>Card', processes: [`${process.pid}:512:40`] }, ...Array(7).fill(HOPPER)],
+    });
     const { page, problems } = await open((await serve(host)).url, NARROW_AND_DARK);
     const cards = page.locator('.gpu');
     await expect.poll(() => cards.count(), PATIENCE).toBe(8);
     expect(await cards.first().textContent()).toMatch(/GPU 0 · <b>Card.*Share of time busy/s);
+    await expect
+      .poll(() => cards.first().locator('.processes td').allTextContents(), PATIENCE)
+      .toEqual(expect.arrayContaining([String(process.pid), '512 MiB', '40 %']));
     host.load(400, { card: 7 });
     const watts = async (at: number) => Number.parseFloat(await cards.nth(at).locator('dd').first().textContent());
     await expect.poll(() => watts(7), PATIENCE).toBeGreaterThan(350);

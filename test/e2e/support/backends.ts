@@ -73,21 +73,23 @@ class Backends {
   /** The Collector's OTLP receiver, inside a terminal viewer. */
   async otelTui() {
     const [http, grpc] = await freeAddresses(2);
+    const ports = ['--http', http.split(':')[1], '--grpc', grpc.split(':')[1]];
+    const command = [this.program('otel-tui'), '--host', '127.0.0.1', ...ports, '--disable-internal-metrics'];
+    const terminal = this.terminal(command, 300, 200);
+    await eventually(() => fetch(`http://${http}`));
+    return { ...terminal, url: `http://${http}` };
+  }
+
+  /** Runs a command in tmux, which gives it a pseudo-terminal and keeps what that would show. */
+  terminal(command: string[], columns: number, rows: number, env = {}) {
     const tmux = (...args: string[]) =>
       execFileSync(this.program('tmux'), ['-u', '-f', '/dev/null', '-S', join(this.folder, 'tmux'), ...args], {
         encoding: 'utf8',
-        env: { PATH: process.env.PATH, HOME: this.folder, LANG: 'C.UTF-8' },
+        env: { PATH: process.env.PATH, ...env, HOME: this.folder, LANG: 'C.UTF-8' },
       });
-    const ports = ['--http', http.split(':')[1], '--grpc', grpc.split(':')[1]];
-    const command = [this.program('otel-tui'), '--host', '127.0.0.1', ...ports, '--disable-internal-metrics'];
-    tmux('new-session', '-d', '-x', '300', '-y', '200', ...command);
+    tmux('new-session', '-d', '-x', String(columns), '-y', String(rows), ...command);
     this.#stops.push(() => tmux('kill-server'));
-    await eventually(() => fetch(`http://${http}`));
-    return {
-      url: `http://${http}`,
-      screen: () => tmux('capture-pane', '-p'),
-      press: (key: string) => tmux('send-keys', key),
-    };
+    return { tmux, screen: () => tmux('capture-pane', '-p'), press: (key: string) => tmux('send-keys', key) };
   }
 
   /** This version predates OTLP, so spans come in Zipkin's format. */
