@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t otel-gpu:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t otel-gpu:0.2.0 .
 # Debian, not Alpine: NVML needs glibc.
 ARG NODE_IMAGE=node:24.11.1-bookworm-slim
 

@@ -21,7 +21,7 @@ spec:
         supplementalGroups: [9464]
       containers:
         - name: app
-          image: registry.example.com/otel-gpu:0.1.0
+          image: registry.example.com/otel-gpu:0.2.0
           command: [node, main.mjs]
           envFrom:
             # OTEL_INSTRUMENTATION_GPU_PRICE_PER_KWH and _PRICE_PER_GPU_HOUR, which the DaemonSet reads too.

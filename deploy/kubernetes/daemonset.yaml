@@ -32,7 +32,7 @@ spec:
       containers:
         - name: otel-gpu
           # Built from deploy/Dockerfile.
-          image: registry.example.com/otel-gpu:0.1.0
+          image: registry.example.com/otel-gpu:0.2.0
           command: [otel-gpu, serve, --host, 0.0.0.0, --socket, /run/otel-gpu/poller.sock]
           envFrom:
             # The same prices as the applications have, for gpu.cost.unattributed.
@@ -67,7 +67,7 @@ spec:
             - { name: socket, mountPath: /run/otel-gpu }
         # Model servers reach it through relay.yaml. Remove it if only Node.js applications use these GPUs.
         - name: relay
-          image: registry.example.com/otel-gpu:0.1.0
+          image: registry.example.com/otel-gpu:0.2.0
           command: [otel-gpu, relay, --host, 0.0.0.0, --to, "http://otel-collector:4318"]
           envFrom:
             - configMapRef: { name: otel-gpu-prices, optional: true }
