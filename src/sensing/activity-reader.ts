@@ -8,6 +8,8 @@ import { Ring } from './ring.ts';
 import { type Context, Sensor, type Spacing } from './sensor.ts';
 import type { Witnesses } from './stillness.ts';
 
+const MEAN_MILLIS = 400;
+
 /** Reads how busy one GPU is: utilisation, its rings and GPM. Power is the judge of each, and dates them. */
 export class ActivityReader {
   readonly sensors: Sensor[];
@@ -45,7 +47,10 @@ export class ActivityReader {
   }
 
   read(reading: Reading, spacing: Spacing, energy: EnergyReader): void {
-    const witnesses: Witnesses = { watts: energy.watts, busy: undefined, limitWatts: this.#context.limitWatts };
+    const { watts, history } = energy;
+    const recent = reading.time - history.until < 2 * MEAN_MILLIS;
+    const meanWatts = (recent && history.meanWatts(history.until - MEAN_MILLIS, history.until)) || undefined;
+    const witnesses: Witnesses = { watts, meanWatts, busy: undefined, limitWatts: this.#context.limitWatts };
     const values = this.#rates.read();
     const fingerprint = (values?.utilization ?? 0) * 1000 + (values?.memoryUtilization ?? 0);
     this.#level.observe(values, values?.utilization, witnesses, fingerprint);

@@ -9,6 +9,8 @@ const UNLIKELY = 0.002;
 const CLAIMED = 0.1;
 /** Power within this share of itself is steady. */
 const STEADY = 0.15;
+/** Power that falls to this share of itself shows that the work has stopped. */
+const STOPPED = 0.6;
 
 /** What the intervals that reach one cell have put there. */
 interface Portion {
@@ -23,9 +25,10 @@ interface Portion {
  * work in them: claims, and power above the background's. No activity is made or lost.
  */
 export class Spread {
-  /** The level when nothing was last claimed and power was steady. NaN until then. */
+  /** The level when nothing was last claimed and power was steady, or 0 once power has fallen well below that. NaN at first. */
   background = NaN;
   #backgroundWatts = NaN;
+  #inferred = false;
   readonly #track: Track<Activity>;
   readonly #outlook: Outlook;
   readonly #timeline: Timeline;
@@ -79,6 +82,7 @@ export class Spread {
         cells.some(({ open }) => open[one] > 0) && (one === RUNNING || !cells.every((cell) => isFull(cell, one))),
     );
     if (rank === undefined) this.#learnBackground(ratio, cells);
+    else this.#inferBackground(cells);
 
     const raised = (watts = NaN): number => clamp((watts / this.#backgroundWatts - 1.1) / 0.3, 0, 1) || 0;
     // Power beside a claim is that claim's, blurred, unless it lasts beyond the blur.
@@ -120,7 +124,19 @@ export class Spread {
     const [least, most] = [Math.min(...watts), Math.max(...watts)];
     if (most > (1 + STEADY) * least && watts.length > 0 && !(ratio < this.background)) return;
     this.background = ratio;
+    this.#inferred = false;
     this.#backgroundWatts = watts.length > 0 ? least : this.#timeline.leastWatts(from, from + TAIL_MILLIS);
+  }
+
+  /** Under steady traffic no whole interval is free of claims, but the ring sees into the gaps. */
+  #inferBackground(cells: readonly Cell[]): void {
+    const watts = cells.flatMap((cell) => cell.watts ?? []);
+    const least = Math.min(...watts);
+    const known = this.#backgroundWatts || Math.max(...watts);
+    if (!(least < (this.#inferred ? 1 : STOPPED) * known)) return;
+    this.background = 0;
+    this.#backgroundWatts = least;
+    this.#inferred = true;
   }
 }
 

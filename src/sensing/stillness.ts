@@ -3,6 +3,8 @@ import type { SensorSpec } from '../model/sensors.ts';
 /** What a card's other sensors say just now. */
 export interface Witnesses {
   watts: number | undefined;
+  /** Over a longer time than an activity sensor's window. */
+  meanWatts?: number;
   busy: number | undefined;
   limitWatts: number;
 }
@@ -54,7 +56,7 @@ export class Stillness {
     if (!this.still || time - this.#respondedAt < PATIENCE_MILLIS) {
       this.state = 'sound';
       this.#contradicted = { since: Infinity, millis: 0, lastAt: NaN };
-      this.#watts = witnesses.watts;
+      this.#watts = wattsAgainst(level, witnesses);
       this.#busy = witnesses.busy ?? this.#busy;
       return;
     }
@@ -78,7 +80,9 @@ export class Stillness {
     return Math.abs((busy ?? 0) - (this.#busy ?? 0)) >= MOVED_BUSY && busy !== undefined;
   }
 
-  #deniesActivity(level: number, { watts, busy = 0, limitWatts }: Witnesses): boolean {
+  #deniesActivity(level: number, witnesses: Witnesses): boolean {
+    const { busy = 0, limitWatts } = witnesses;
+    const watts = wattsAgainst(level, witnesses);
     if (level === 0 && (busy >= MOVED_BUSY || (watts ?? 0) >= 0.6 * limitWatts)) return true;
     if (watts === undefined) return false;
     // An idle card may sink further, and a fully busy one draw more.
@@ -89,4 +93,9 @@ export class Stillness {
     // Loading a model takes an idle H200 from 77 to 120 W, and a kernel that only waits keeps a card fully busy at that.
     return high - low >= Math.min(100, 0.3 * limitWatts) && high >= (saturated ? 6 : 2.2) * low;
   }
+}
+
+/** Work at a fixed rate keeps a card steadily part busy, while its power swings from moment to moment. */
+function wattsAgainst(level: number, { watts, meanWatts }: Witnesses): number | undefined {
+  return watts !== undefined && level > 0.05 && level < 0.95 ? (meanWatts ?? watts) : watts;
 }

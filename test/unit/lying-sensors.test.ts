@@ -122,6 +122,16 @@ describe.each(Object.entries(CARDS))('on %s', (_, build) => {
     }
   });
 
+  test('utilisation that is steady because the work is regular is believed', () => {
+    const random = seeded(1);
+    const frames = Array.from({ length: 60 }, (_, at) => ({ from: 200 * at, to: 200 * at + 100, watts: 440 }));
+    const card = build(frames, random);
+    const steady = { ...card, ...reading('utilization', 0.5)(card) };
+    const { usages, readers } = runVirtually([steady], [SECOND], { from: 0, until: 11_500, random });
+    expect(usages.get(SECOND).utilization).toBeWithin(0.1, 0.5);
+    expect(readers[0].warnings).toEqual([]);
+  });
+
   test.each([0.2, 0.5, 2])('a counter that reads %d times the truth loses to power', (factor) => {
     const scaled: Spoil = (card) => ({ counterJoules: (time) => factor * card.counterJoules(time) });
     for (const { first, second, codes } of runs(build, scaled, 250)) {

@@ -65,6 +65,18 @@ test('the ring ends a doubt about the counter, under a load that is never steady
 });
 
 test.each([
+  [100, 100],
+  [300, 170],
+])('requests of %i ms, %i ms apart from the first poll on, keep their activity', (millis, gap) => {
+  const starts = Array.from({ length: 14_000 / (millis + gap) }, (_, at) => 50 + (millis + gap) * at);
+  const usages = run(starts.map((start) => ({ start, end: start + millis }))).usages.slice(starts.length / 3);
+  for (const { utilization, smUtilization } of usages) {
+    expect(utilization).toBeWithin(0.2, 1);
+    expect(smUtilization).toBeWithin(0.2, WORK.sm);
+  }
+});
+
+test.each([
   ['goes on after it', [0, 1000]],
   ['surrounds it', [1000, 1000]],
 ])('work that %s does not swell a span', (_, beyond) => {
