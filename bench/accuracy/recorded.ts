@@ -18,7 +18,7 @@ export interface Recording {
   windows: Window[];
 }
 
-/** Reads a log of a real card's sensors beside an external meter. docs/accuracy.md gives the columns. */
+/** Reads a log of a real card's sensors beside an external meter. bench/README.md gives the columns. */
 export function readRecording(path: string): Recording {
   const rows = parse<Record<string, string>>(readFileSync(path), {
     columns: true,
