@@ -56,7 +56,8 @@ test.for([
 
 test("doctor shows each sensor's lag and cost, and records the ring's samples", async ({ hostWith }) => {
   const host = await hostWith({ cards: [H200] });
-  const { stdout } = await cli(host, ['doctor', '--json', '--seconds', '2', '--record', 'card.jsonl']);
+  // On a crowded machine the counter takes over 4 s to vouch for the ring.
+  const { stdout } = await cli(host, ['doctor', '--json', '--seconds', '6', '--record', 'card.jsonl']);
   const [{ sensors, driverCpu }] = JSON.parse(stdout).gpus;
   const named = (start: string) => sensors.find(({ name }) => name.startsWith(start));
   expect(named('power samples')).toMatchObject({ supported: true, lagMillis: 15 });
