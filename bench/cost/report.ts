@@ -30,7 +30,8 @@ export function printCosts(rows: Row[], notes = NOTES): void {
 export async function reportCost(): Promise<void> {
   printCosts([
     ...(await spanRows()),
-    await fetchRow(),
+    await fetchRow('GET'),
+    await fetchRow('POST'),
     ...(await sharingRows()),
     ...(await longSpanRows()),
     ...(await Promise.all([pollerRows(1, 1.5), pollerRows(8, 3)])).flat(),

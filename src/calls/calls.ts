@@ -8,14 +8,20 @@ import { Phases } from './phases.ts';
 import { PresumedQueues } from './presumed-queues.ts';
 import { Requests } from './requests.ts';
 import { RollUp } from './roll-up.ts';
+import { meaningOf } from './routes.ts';
 import type { Rules } from './rules.ts';
 import { Selector } from './selector.ts';
-import type { Served, SpanRecord } from './span.ts';
+import { type Served, SpanKind, type SpanRecord } from './span.ts';
 import { type Request, SLACK_MILLIS, SpanNode, Work } from './span-node.ts';
 import { Strays } from './strays.ts';
 
 /** Spans beyond this many in one poll are looked at again only when they end. */
 const MAX_YOUNG = 20_000;
+
+/** Whether it may be a model span or a request's, though nothing has noticed that yet. */
+function mayBeClient({ span: { kind, attributes } }: SpanNode): boolean {
+  return kind === SpanKind.CLIENT || (kind !== SpanKind.SERVER && modelOperation(attributes) !== undefined);
+}
 
 export interface CallsListener {
   warn(warning: Problem): void;
@@ -83,6 +89,17 @@ export class Calls {
   concerns(span: SpanRecord, parent: SpanNode | undefined): boolean {
     for (let above = parent; above; above = above.parent) if (above.work) return true;
     return this.#selector.kindOf(span) !== undefined || this.#selector.mayBeRequest(span);
+  }
+
+  /** Rules out most POSTs cheaply: one to a path that is no model server's can only be a model span's. */
+  mayBeCall(path: string, parent: SpanNode | undefined): boolean {
+    const { route } = meaningOf(path);
+    if (route !== 'unknown') return route !== 'never';
+    this.#peek();
+    for (let above = parent; above; above = above.parent) {
+      if (above.work || above.request || mayBeClient(above)) return true;
+    }
+    return this.#strays.awaitsRequest(parent);
   }
 
   /**
@@ -271,7 +288,8 @@ export class Calls {
   #peek(except?: SpanNode): void {
     while (this.#peeked < this.#young.length) {
       const node = this.#young[this.#peeked++];
-      if (node && node.end === undefined && !node.work && node !== except) this.#review(node, node.start, false);
+      if (!node || node.end !== undefined || node.work || node === except) continue;
+      if (mayBeClient(node)) this.#review(node, node.start, false);
     }
   }
 

@@ -30,14 +30,25 @@ const PATHS: readonly [RegExp, RouteKind, string?][] = [
   [/\/api\/(show|pull|push|create|copy|blobs\/.*)$|\/models\/(load|unload|download)$|^\/v2\/repository\//, 'never'],
   [/\/v1\/(traces|metrics|logs)$/, 'never'],
 ];
+/** Most paths are none of them, and one test is cheaper. */
+const ANY_PATH = new RegExp(PATHS.map(([{ source }]) => source).join('|'));
 const UNKNOWN: PathMeaning = { route: 'unknown', operation: undefined };
 /** No route is nearly as long. */
 const MAX_PATH_LENGTH = 1000;
+const MAX_KNOWN_PATHS = 200;
+const known = new Map<string, PathMeaning>();
 
 /** What a POST to this path, which has no query, is for. */
 export function meaningOf(path: string): PathMeaning {
   if (path === '' || path.length > MAX_PATH_LENGTH) return UNKNOWN;
+  return known.get(path) ?? learn(path);
+}
+
+function learn(path: string): PathMeaning {
   const plain = path.length > 1 && path.endsWith('/') ? path.slice(0, -1) : path;
-  const found = PATHS.find(([pattern]) => pattern.test(plain));
-  return found ? { route: found[1], operation: found[2] } : UNKNOWN;
+  const found = ANY_PATH.test(plain) && PATHS.find(([pattern]) => pattern.test(plain));
+  const meaning = found ? { route: found[1], operation: found[2] } : UNKNOWN;
+  if (known.size >= MAX_KNOWN_PATHS) known.clear();
+  known.set(path, meaning);
+  return meaning;
 }

@@ -55,6 +55,7 @@ export class Strays {
   }
 
   awaitsRequest(context: SpanNode | undefined): boolean {
+    if (this.#candidates.doubted.size === 0) return false;
     for (const node of beneath(context, this.#candidates.doubted)) if (!node.reach) return true;
     return false;
   }

@@ -127,6 +127,7 @@ export class Runtime implements SharedRuntime {
     shared.runtime = this;
     engine.start();
     this.#stopWatching = watchRequests<SpanNode>(this.#clock, {
+      wants: (path) => this.#tracker.mayBeCall(path, context.active()),
       start: (record, time) => this.#tracker.startRequest(record, context.active(), time),
       update: (node, time) => this.#calls.update(node, time),
       end: (node, time) => this.#tracker.endNode(node, time),

@@ -1,36 +1,49 @@
-// Usage: node fetches.mjs URL ROUNDS. Reports the CPU of a POST that is not inference, with the package and without.
-// The two take turns in one process, since two processes differ by more than is being measured.
+// Usage: node fetches.mjs URL METHOD ROUNDS. Reports the CPU of a fetch that is not inference, watched and not. The two
+// take short turns under one registration, since two processes or registrations differ by more than is being measured.
+import channels from 'node:diagnostics_channel';
+import { syncBuiltinESMExports } from 'node:module';
+import { context, trace } from '@opentelemetry/api';
 import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
-import { registerGpuInstrumentation } from 'opentelemetry-instrumentation-gpu';
 import { report } from '../../../test/support/app/kit.mjs';
-import { cpuMicros } from './workload.mjs';
+import { cpuMicros, SPANS } from './workload.mjs';
 
-const WARM_UP_ROUNDS = 5;
+const WARM_UP_ROUNDS = 100;
 const AT_ONCE = 10;
-const EACH = 50;
-const [url, rounds] = process.argv.slice(2);
+const TURNS = 3;
+const [url, method, rounds] = process.argv.slice(2);
 
-async function post(times) {
-  for (let done = 0; done < times; done++) await (await fetch(url, { method: 'POST', body: '{}' })).text();
-}
+const { subscribe, unsubscribe } = channels;
+const subscriptions = [];
+channels.subscribe = (...subscription) => subscriptions.push(subscription);
+syncBuiltinESMExports();
+const { registerGpuInstrumentation } = await import('opentelemetry-instrumentation-gpu');
+new NodeTracerProvider().register();
+const gpu = registerGpuInstrumentation();
+if ((await gpu.ready()).state !== 'running' || subscriptions.length === 0) throw new Error('Nothing is watched');
 
-async function microsPerFetch(watched) {
-  const gpu = watched ? registerGpuInstrumentation() : undefined;
-  if (gpu && (await gpu.ready()).state !== 'running') throw new Error('The package is not running');
-  await post(EACH);
+const send = async () => (await fetch(url, { method, body: method === 'POST' ? '{}' : undefined })).text();
+
+/** The fetches are made for a request that the application is serving. */
+async function turn(watched) {
+  const span = SPANS.http(trace.getTracer('bench'));
+  if (watched) for (const subscription of subscriptions) subscribe(...subscription);
   const before = cpuMicros();
-  await Promise.all(Array.from({ length: AT_ONCE }, () => post(EACH)));
-  const micros = (cpuMicros() - before) / (AT_ONCE * EACH);
-  await gpu?.shutdown();
+  await context.with(trace.setSpan(context.active(), span), () => Promise.all(Array.from({ length: AT_ONCE }, send)));
+  const micros = cpuMicros() - before;
+  if (watched) for (const subscription of subscriptions) unsubscribe(...subscription);
+  span.end();
   return micros;
 }
 
-new NodeTracerProvider().register();
 const micros = { watched: [], bare: [] };
 for (let round = -WARM_UP_ROUNDS; round < Number(rounds); round++) {
-  for (const arm of round % 2 ? ['watched', 'bare'] : ['bare', 'watched']) {
-    const result = await microsPerFetch(arm === 'watched');
-    if (round >= 0) micros[arm].push(result);
+  const sums = { watched: 0, bare: 0 };
+  for (let done = 0; done < TURNS; done++) {
+    // In a fixed order, collections could keep falling to one side.
+    for (const arm of Math.random() < 0.5 ? ['watched', 'bare'] : ['bare', 'watched'])
+      sums[arm] += await turn(arm === 'watched');
   }
+  if (round >= 0) for (const arm of ['watched', 'bare']) micros[arm].push(sums[arm] / (TURNS * AT_ONCE));
 }
 report('micros', micros);
+await gpu.shutdown();

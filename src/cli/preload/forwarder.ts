@@ -66,6 +66,7 @@ export class SpanForwarder implements SpanProcessorLike {
     // A worker has its own count, and so has each process.
     const prefix = randomBytes(6).toString('hex');
     watchRequests<{ id: string; record: SpanRecord }>(systemClock, {
+      wants: () => true,
       start: (record, time) => {
         const parent = trace.getSpan(context.active())?.spanContext().spanId;
         const { route } = readPost(record.attributes);

@@ -14,6 +14,8 @@ const STATUS_ERROR = 2;
 
 /** Each is told the time. A request for which `start` gives nothing is left alone. */
 export interface RequestListener<Handle> {
+  /** Asked first, of a POST's path. */
+  wants(path: string): boolean;
   start(record: SpanRecord, time: number): Handle | undefined;
   update(handle: Handle, time: number): void;
   end(handle: Handle, time: number): void;
@@ -80,10 +82,10 @@ export function watchRequests<Handle>(clock: Clock, listener: RequestListener<Ha
   let stopRounds: (() => void) | undefined;
 
   const guarded =
-    <Args extends unknown[]>(action: (...args: Args) => void) =>
-    (...args: Args): void => {
+    <First = void, Second = void>(action: (first: First, second: Second) => void) =>
+    (first: First, second: Second): void => {
       try {
-        action(...args);
+        action(first, second);
       } catch (error) {
         listener.onError(error);
       }
@@ -99,6 +101,11 @@ export function watchRequests<Handle>(clock: Clock, listener: RequestListener<Ha
     stopRounds?.();
     stopRounds = undefined;
   });
+  const isWanted = ({ method, path }: { method: string; path: string }): boolean => {
+    if (method !== 'POST') return false;
+    const query = path.indexOf('?');
+    return !path.startsWith('/') || listener.wants(query < 0 ? path : path.slice(0, query));
+  };
   const start = (request: object, url: string, length: unknown): Watched<Handle> | undefined => {
     if (watched.get(request)) return undefined;
     const attributes = { 'http.request.method': 'POST', 'url.full': url };
@@ -138,7 +145,7 @@ export function watchRequests<Handle>(clock: Clock, listener: RequestListener<Ha
 
   const handlers = {
     'undici:request:create'({ request }: Message<UndiciRequest>) {
-      if (request.method !== 'POST') return;
+      if (!isWanted(request)) return;
       const each = start(
         request,
         urlOf(String(request.origin).replace(/\/$/, ''), request.path),
@@ -151,10 +158,13 @@ export function watchRequests<Handle>(clock: Clock, listener: RequestListener<Ha
       const each = watched.get(request);
       if (each) onHeaders(each, response.statusCode, hasLength(response.headers));
     },
-    'undici:request:trailers': ({ request }: Message<object>) => end(watched.get(request), false),
+    'undici:request:trailers'({ request }: Message<object>) {
+      const each = watched.get(request);
+      if (each) end(each, false);
+    },
     'undici:request:error': ({ request }: Message<object>) => end(watched.get(request), true),
     'http.client.request.start'({ request }: Message<ClientRequest>) {
-      if (request.method !== 'POST' || request.destroyed) return;
+      if (request.destroyed || !isWanted(request)) return;
       const { socket } = request;
       const length: unknown =
         request.getHeader('content-length') ??
@@ -173,7 +183,7 @@ export function watchRequests<Handle>(clock: Clock, listener: RequestListener<Ha
     },
   };
   const subscriptions = Object.entries(handlers).map(([name, handler]) => {
-    const onMessage = guarded(handler as (message: unknown) => void);
+    const onMessage = guarded(handler as (message: unknown, name: unknown) => void);
     subscribe(name, onMessage);
     return () => unsubscribe(name, onMessage);
   });

@@ -93,6 +93,10 @@ export class Tracker {
     };
   }
 
+  mayBeCall(path: string, context: Context): boolean {
+    return this.#calls.mayBeCall(path, this.#parentIn(context));
+  }
+
   /** Gives nothing for a POST that is no request to a model. */
   startRequest(record: SpanRecord, context: Context, time: number): SpanNode | undefined {
     if (context.getValue(SUPPRESSED) && readPost(record.attributes).route !== 'inference') return undefined;
