@@ -23,6 +23,7 @@ import { type CallListener, CallListeners } from './call-listeners.ts';
 import { type Otlp, startOtlp } from './export/otlp.ts';
 import { InferenceMetrics } from './metrics/inference-metrics.ts';
 import { ObservedMetrics } from './metrics/observed-metrics.ts';
+import { contextOfRequest, runInside } from './sdk/flow.ts';
 import { HeldSpans } from './sdk/held-spans.ts';
 import {
   delegateOf,
@@ -127,8 +128,8 @@ export class Runtime implements SharedRuntime {
     shared.runtime = this;
     engine.start();
     this.#stopWatching = watchRequests<SpanNode>(this.#clock, {
-      wants: (path) => this.#tracker.mayBeCall(path, context.active()),
-      start: (record, time) => this.#tracker.startRequest(record, context.active(), time),
+      wants: (path) => this.#tracker.mayBeCall(path, contextOfRequest()),
+      start: (record, time) => this.#tracker.startRequest(record, contextOfRequest(), time),
       update: (node, time) => this.#calls.update(node, time),
       end: (node, time) => this.#tracker.endNode(node, time),
       onError: (error) => this.#report(error),
@@ -214,7 +215,7 @@ export class Runtime implements SharedRuntime {
     const { node } = measurement;
     let value: Awaited<T>;
     try {
-      value = await context.with(context.active().setValue(MEASUREMENT, measurement), work);
+      value = await runInside(context.active().setValue(MEASUREMENT, measurement), work);
     } finally {
       this.#guarded(() => this.#tracker.endNode(node, this.#clock.now()));
     }

@@ -1,13 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { constants, openSync } from 'node:fs';
-import { type Context, context, trace } from '@opentelemetry/api';
-import { essentialsOf, outputTokensOf, readPost } from '../../calls/conventions.ts';
+import { type Context, trace } from '@opentelemetry/api';
+import { essentialsOf, isPost, outputTokensOf, readPost } from '../../calls/conventions.ts';
 import { portable } from '../../calls/own-host.ts';
 import type { Server } from '../../calls/router.ts';
 import type { SpanRecord } from '../../calls/span.ts';
 import { now, systemClock } from '../../model/clock.ts';
 import { PACKAGE_NAME } from '../../model/package-info.ts';
 import { readVariables } from '../../options/variables.ts';
+import { contextOfRequest } from '../../otel/sdk/flow.ts';
 import type { RecordedSpan, SpanProcessorLike } from '../../otel/sdk/internals.ts';
 import { watchRequests } from '../../otel/sdk/request-watcher.ts';
 import { shared } from '../../otel/sdk/shared.ts';
@@ -38,7 +39,8 @@ export class SpanForwarder implements SpanProcessorLike {
       type: 'span',
       time,
       id: span.spanContext().spanId,
-      parent: trace.getSpan(parent)?.spanContext().spanId,
+      parent: trace.getSpan(isPost(span.kind, span.attributes) ? contextOfRequest(parent) : parent)?.spanContext()
+        .spanId,
       name: span.name,
       kind: span.kind || undefined,
       marked: (span.instrumentationScope ?? span.instrumentationLibrary)?.name === PACKAGE_NAME || undefined,
@@ -68,7 +70,7 @@ export class SpanForwarder implements SpanProcessorLike {
     watchRequests<{ id: string; record: SpanRecord }>(systemClock, {
       wants: () => true,
       start: (record, time) => {
-        const parent = trace.getSpan(context.active())?.spanContext().spanId;
+        const parent = trace.getSpan(contextOfRequest())?.spanContext().spanId;
         const { route } = readPost(record.attributes);
         if (route === 'never' || (route === 'unknown' && !parent)) return undefined;
         const id = `${prefix}-${count++}`;

@@ -1,10 +1,10 @@
 import { context, type Span, type SpanOptions, SpanStatusCode, trace } from '@opentelemetry/api';
 import { PACKAGE_NAME, PACKAGE_VERSION } from '../../model/package-info.ts';
 import { messageOf } from '../../model/problems.ts';
+import { follow, runInside } from './flow.ts';
 import { shared } from './shared.ts';
 
-/** Starts an ordinary span that is measured. The caller ends it. */
-export function startGpuSpan(name: string, options?: SpanOptions): Span {
+function startMarked(name: string, options?: SpanOptions): Span {
   // A tracer taken before the SDK started might never record, so none is kept.
   const tracer = (shared.runtime?.tracerProvider ?? trace).getTracer(PACKAGE_NAME, PACKAGE_VERSION);
   shared.startingExplicit = true;
@@ -13,6 +13,13 @@ export function startGpuSpan(name: string, options?: SpanOptions): Span {
   } finally {
     shared.startingExplicit = false;
   }
+}
+
+/** Starts an ordinary span that is measured, with the local model requests of the code that follows. The caller ends it. */
+export function startGpuSpan(name: string, options?: SpanOptions): Span {
+  const span = startMarked(name, options);
+  follow(span);
+  return span;
 }
 
 /** A thenable comes back as a plain promise, without methods of its own. */
@@ -24,7 +31,7 @@ export function withGpuSpan<T>(name: string, options: SpanOptions | undefined, w
 export function withGpuSpan(name: string, ...args: unknown[]): unknown {
   const work = args.at(-1);
   if (typeof work !== 'function') throw new TypeError('withGpuSpan takes a function as its last argument');
-  const span = startGpuSpan(name, args.length > 1 ? (args[0] as SpanOptions | undefined) : undefined);
+  const span = startMarked(name, args.length > 1 ? (args[0] as SpanOptions | undefined) : undefined);
   const succeed = (value: unknown): unknown => {
     span.end();
     return value;
@@ -37,7 +44,7 @@ export function withGpuSpan(name: string, ...args: unknown[]): unknown {
   };
   let result: unknown;
   try {
-    result = context.with(trace.setSpan(context.active(), span), () => work(span));
+    result = runInside(trace.setSpan(context.active(), span), () => work(span));
   } catch (error) {
     fail(error);
   }

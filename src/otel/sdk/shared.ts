@@ -1,3 +1,4 @@
+import type { AsyncLocalStorage } from 'node:async_hooks';
 import type { Attributes, Context, SpanKind, TracerProvider } from '@opentelemetry/api';
 import type { GpuUsage } from '../../calls/attributes.ts';
 import type { ReadingListener } from '../../engine/engine.ts';
@@ -35,6 +36,12 @@ export interface SharedRuntime {
   stop(): Promise<void>;
 }
 
+/** A request that is made in the context `under` belongs in the context `inside`. */
+export interface Flow {
+  under: Context;
+  inside: Context;
+}
+
 /** What every copy of this package in a process has in common: ESM and CommonJS, and a dev server's reloads. */
 export interface Shared {
   /** From registration until shutdown. What we have changed in an SDK stays changed, and does nothing without this. */
@@ -48,6 +55,7 @@ export interface Shared {
   /** These two describe the span that is being started. */
   startingHidden: boolean;
   startingExplicit: boolean;
+  flows?: AsyncLocalStorage<Flow>;
 }
 
 const KEY = Symbol.for(`${PACKAGE_NAME}.shared`);
