@@ -1,5 +1,5 @@
 import { isAt } from '../model/address.ts';
-import { addressOf, providerOf, runsInProcess } from './conventions.ts';
+import { addressOf, mayRunInProcess, providerOf, runsInProcess } from './conventions.ts';
 import { isUnder, type Request, SLACK_MILLIS, type SpanNode } from './span-node.ts';
 
 /** A span that must have a request may start or end this long after it, as its callback or its reader may be slow. */
@@ -68,7 +68,7 @@ export class Candidates {
   mustOwn(node: SpanNode): boolean {
     const provider = providerOf(node.attributes);
     if (node.work?.doubt && this.habitOf(node)) return true;
-    return provider !== undefined && !/llama[._-]?cpp/i.test(provider) && !runsInProcess(provider);
+    return provider !== undefined && !mayRunInProcess(provider);
   }
 
   /** The spans that may own it: those beneath its context, or failing any, those that may be misplaced. */

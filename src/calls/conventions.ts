@@ -139,6 +139,15 @@ export function runsInProcess(provider: string | undefined): boolean {
   return provider !== undefined && /transformers|onnx/i.test(provider);
 }
 
+/** llama.cpp is both a library and a server. */
+export function mayRunInProcess(provider: string): boolean {
+  return runsInProcess(provider) || /llama[._-]?cpp/i.test(provider);
+}
+
+export function isOllama(provider: string | undefined): boolean {
+  return provider !== undefined && /ollama/i.test(provider);
+}
+
 /** Langfuse and Genkit keep their counts inside JSON text, which may be a whole answer and so is not parsed. */
 function countInText(attributes: Attributes, pattern: RegExp): number | undefined {
   const text = attributes['langfuse.observation.usage_details'] ?? attributes['genkit:output'];

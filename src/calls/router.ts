@@ -1,7 +1,7 @@
 import type { QueueRule } from '../ledger/terms.ts';
 import type { Address } from '../model/address.ts';
 import type { DeviceSelector } from '../poller/protocol/messages.ts';
-import { plainModel } from './conventions.ts';
+import { isOllama, mayRunInProcess, plainModel } from './conventions.ts';
 import { isOwnHost } from './own-host.ts';
 
 /** An entry of the `servers` option. */
@@ -36,7 +36,6 @@ export interface Route {
   listed?: boolean;
 }
 
-const LOCAL_RUNTIME = /ollama|llama[._-]?cpp|transformers|onnx/i;
 const MAX_PROVEN_LIMITS = 1000;
 const OLLAMA_PORT = 11434;
 /** Ollama reads only the tag, after the last colon. */
@@ -95,7 +94,7 @@ export class Router {
       server.model ? server.model === model && (!address || !server.address || atAddress(server)) : atAddress(server),
     );
     if (matching[0]?.local === false) return { where: 'remote', group: 0 };
-    if (!address && provider && !LOCAL_RUNTIME.test(provider) && matching.length === 0)
+    if (!address && provider && !isOllama(provider) && !mayRunInProcess(provider) && matching.length === 0)
       return { where: 'unknown', group: 0 };
     return {
       where: 'local',
@@ -117,7 +116,7 @@ export class Router {
     if ((listed?.maxConcurrent ?? 0) >= Number.MAX_SAFE_INTEGER) return {};
     if (listed?.maxConcurrent)
       return { queue: queueRule(queueName(listed.address, listed.model), listed.maxConcurrent) };
-    if (!ollamaPath && address?.port !== OLLAMA_PORT && !/ollama/i.test(provider ?? '')) return {};
+    if (!ollamaPath && address?.port !== OLLAMA_PORT && !isOllama(provider)) return {};
     const presumed = queueName(address ?? { host: 'localhost', port: OLLAMA_PORT }, model);
     return { presumed, queue: queueRule(presumed, this.#provenLimits.get(presumed) ?? 1) };
   }
