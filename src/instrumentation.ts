@@ -67,8 +67,8 @@ export class GpuInstrumentation {
   /**
    * Measures `work` with no tracer. `usage` is `undefined` where there is no GPU.
    *
-   * The totals are `usage['gpu.energy.subtree_joules']` and `usage['gpu.cost.subtree_amount']`. If `work` calls a
-   * model, that call takes the share, and `gpu.energy.joules` and `gpu.cost.amount` are about 0.
+   * The totals are `usage['gpu.energy.subtree_joules']` and `usage['gpu.cost.subtree_amount']`. If `work` makes a
+   * model span, that takes the share, and `gpu.energy.joules` and `gpu.cost.amount` are about 0.
    */
   async measure<T>(work: () => T): Promise<{ value: Awaited<T>; usage: GpuUsage | undefined }> {
     await this.ready();

@@ -111,6 +111,6 @@ export function findingsOf({ variants, by, checks = [] }: Comparison): string[] 
   if (!by?.cheapest) return messages;
   const { variant, next, verdict } = by.cheapest;
   const lead = next === undefined ? '' : `; its lead over ${variants[next]?.name} is ${verdict}`;
-  const measure = by.energy === 'joules' ? 'for the whole run' : 'per token';
+  const measure = by.energy === 'joules' ? 'for the whole run' : 'per token, over the whole run';
   return [`Cheapest ${measure}: ${variants[variant]?.name}${lead}.`, ...messages];
 }

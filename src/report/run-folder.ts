@@ -1,5 +1,5 @@
 // Opens runs, and keeps the files of a run's folder in step with its recording.
-import { existsSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { messageOf } from '../model/problems.ts';
 import { FileError, notARun } from '../recording/file-error.ts';
@@ -107,7 +107,8 @@ async function openFolder(folder: string, watcher: Watcher): Promise<Contents> {
   const kept = summary?.size ? readRun(summary) : undefined;
   const whole = kept?.complete && Object.values(DERIVED_FILES).every(has);
   if (kept && (whole || !has(RECORDING_FILE))) return summarized(folder, kept, folder, watcher);
-  if (!has(RECORDING_FILE)) throw summary ? cutShort(summary.path) : notARun(folder, `it holds no ${RECORDING_FILE}`);
+  if (!has(RECORDING_FILE))
+    throw summary ? cutShort(summary.path) : notARun(folder, `it holds no ${RECORDING_FILE}${hintFor(folder)}`);
   try {
     const analysis = await deriveFiles(folder, watcher, kept);
     const what = kept?.complete ? analysis.written.join(', ') : 'the files';
@@ -118,6 +119,11 @@ async function openFolder(folder: string, watcher: Watcher): Promise<Contents> {
     watcher.say(`${error.message}; the folder is left as it is, and the figures are from ${DERIVED_FILES.run}`);
     return summarized(folder, kept, folder, watcher);
   }
+}
+
+function hintFor(folder: string): string {
+  const holdsRuns = readdirSync(folder).some((name) => existsSync(join(folder, name, RECORDING_FILE)));
+  return holdsRuns ? `; for the runs inside it, give ${join(folder, '*')}` : '';
 }
 
 const cutShort = (path: string): FileError => new FileError(`${path} is damaged: it is not whole JSON`);

@@ -116,7 +116,9 @@ describe('--by', () => {
     const comparison = compare(all, { by: 'batch' });
     expect(comparison.variants.map(({ name }) => name)).toEqual(['batch=2', 'batch=8', 'batch=16']);
     expect(comparison.by).toMatchObject({ numeric: true, energy: 'joulesPerToken', speed: 'tokensPerSecond' });
-    expect(findingsOf(comparison)).toEqual(['Cheapest per token: batch=8; its lead over batch=16 is beyond noise.']);
+    expect(findingsOf(comparison)).toEqual([
+      'Cheapest per token, over the whole run: batch=8; its lead over batch=16 is beyond noise.',
+    ]);
     expect(noticesOf(comparison)).toEqual(['Left out of the comparison: runs/folder-1, since it has no "batch".']);
   });
 

@@ -42,6 +42,8 @@ test('runs under one label give a mean and a spread, and noise is not called a g
 test('what is newer, damaged or no run is refused by name, in one line', async () => {
   const folder = scratchFolder();
   mkdirSync(join(folder, 'empty'));
+  mkdirSync(join(folder, 'runs/a'), { recursive: true });
+  writeFileSync(join(folder, 'runs/a/recording.jsonl'), '');
   writeFileSync(join(folder, 'newer.json'), '{"format":"otel-gpu-run","version":2}');
   writeFileSync(join(folder, 'edited.json'), '{"format":"otel-gpu-run","version":1}');
   writeFileSync(join(folder, 'package.json'), '{"name":"app"}');
@@ -53,6 +55,7 @@ test('what is newer, damaged or no run is refused by name, in one line', async (
     'edited.json': 'is damaged: "startedAt" is missing or wrong',
     'package.json': 'is not a run of otel-gpu',
     empty: 'is not a run of otel-gpu: it holds no recording.jsonl',
+    runs: `is not a run of otel-gpu: it holds no recording.jsonl; for the runs inside it, give ${join(folder, 'runs/*')}`,
     absent: 'does not exist',
     [good]: 'is the same run as one before it',
   };
@@ -84,7 +87,7 @@ test.each(FORMATS)('as %s, --by marks the cheapest', async (format) => {
   const runs = [300, 200, 250].map((joules, at) => summaryOf('a', joules, { parameters: { batch: `${4 ** at}` } }));
   const stdout = await runReport(saved(...runs), format, { by: 'batch' });
   if (format === 'json') expect(JSON.parse(stdout).by.cheapest.variant).toBe(1);
-  else expect(stdout).toContain('Cheapest per token: batch=4;');
+  else expect(stdout).toContain('Cheapest per token, over the whole run: batch=4;');
   if (format === 'svg') expect(stdout).toMatch(/Energy per token.*Speed/s);
 });
 

@@ -42,7 +42,10 @@ class JsonCursor extends JsonScanner implements Cursor {
   id(bytes: number): string {
     const id = this.text();
     if (id === '' || (id.length === 2 * bytes && /^[\da-f]+$/i.test(id))) return id.toLowerCase();
-    throw new Refusal('malformed', `An id is not ${2 * bytes} hexadecimal digits`);
+    throw new Refusal(
+      'malformed',
+      `The ${bytes === 16 ? 'trace' : 'span'} id ${JSON.stringify(id.slice(0, 40))} is not ${2 * bytes} hexadecimal digits`,
+    );
   }
 
   /** An enum that is given by its name is not a number, and so means nothing here. */
