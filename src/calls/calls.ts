@@ -195,6 +195,7 @@ export class Calls {
     let asked = false;
     try {
       if (node.work?.kind === 'model') this.#strays.spanEnded(node, node.work, time);
+      if (node.work?.kind === 'named') this.#strays.namedEnded(node, node.work, time);
       this.#review(node, time, true);
       asked = this.#endRequestsWith(node, time);
     } finally {
@@ -269,6 +270,7 @@ export class Calls {
     node.work = work ?? new Work(kind);
     node.work.kind = kind;
     if (kind === 'model' && !ending && !node.reach) this.#strays.watch(node, node.work, !starting);
+    if (kind === 'named' && starting) this.#strays.watchNamed(node, node.work);
     return node.work;
   }
 

@@ -103,6 +103,20 @@ export class Candidates {
     }
   }
 
+  /** The local requests that a span encloses, that have ended since then, and that have no owner or candidate. */
+  unclaimedWithin(node: SpanNode, since: number): Request[] {
+    const found: Request[] = [];
+    for (let context: SpanNode | undefined = node; context && this.hasStrays; ) {
+      context = context.parent;
+      for (const request of this.#strays.get(context) ?? []) {
+        const { start, end = -Infinity, work } = request.node;
+        if (!work?.local || start < node.start || end < since || request.owner || request.common) continue;
+        if (this.spansFor(request, 1).length === 0) found.push(request);
+      }
+    }
+    return found;
+  }
+
   /** Wherever the two are in the tree. */
   mayOwn(node: SpanNode, request: Request): boolean {
     const { work, reach, attributes } = node;

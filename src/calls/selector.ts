@@ -180,6 +180,7 @@ export class Selector {
         reach && !reach.local && end && (reach.hosted > 0 || reach.hostedMillis > HOSTED_PART * (end - node.start));
       work.local = !hostedThroughout && !isStepOfRequest(node);
       if (!work.local || reach?.hosted) return PAUSED;
+      if (work.doubt) return { state: 'doubted', group: route.group };
     }
     // Requests to servers on different GPUs leave it no better guess than all of them.
     if (call.address || call.model) work.group = (work.group ?? route.group) === route.group ? route.group : 0;

@@ -54,6 +54,19 @@ export class Strays {
     if (habit !== false && this.#hasFitting(node)) this.#doubt(node, work, hesitates).suspected = true;
   }
 
+  /** A span that is GPU work by its name stands back only if the last of that name was around a request. */
+  watchNamed(node: SpanNode, work: Work): void {
+    if (this.#candidates.habitOf(node)) work.doubt = { key: keyOf(node), until: Infinity, late: false, active: true };
+  }
+
+  /** Its work is more likely in this process, so it takes only a local request that no model span may own. */
+  namedEnded(node: SpanNode, { doubt }: Work, time: number): void {
+    const [request, another] = node.reach ? [] : this.#candidates.unclaimedWithin(node, time - SLACK_MILLIS);
+    if (request || doubt) this.#candidates.learn(node, request !== undefined);
+    if (request && !another) this.#give(request, node);
+    else if (doubt) doubt.suspected = true;
+  }
+
   awaitsRequest(context: SpanNode | undefined): boolean {
     if (this.#candidates.doubted.size === 0) return false;
     for (const node of beneath(context, this.#candidates.doubted)) if (!node.reach) return true;

@@ -144,8 +144,13 @@ describe.concurrent('Hono', () => {
     expect(late.server[TOTAL]).toBeUndefined();
 
     const marked = served('marked');
-    for (const name of ['late work', 'other work'])
-      expect(joulesOf(marked.span(name))).toBeWithin(0.1, marked.joules / 2);
+    const works = ['late work', 'other work'].map(marked.span);
+    for (const each of works) {
+      expect(joulesOf(each)).toBeWithin(
+        0.1,
+        shareOf(each, works, (interval) => host.trueJoules(interval)),
+      );
+    }
   });
 
   test('with awaitStreamsMillis a total includes the streamed answer', async ({ host, skip, onTestFinished }) => {

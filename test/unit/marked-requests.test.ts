@@ -48,3 +48,48 @@ test('with no SDK at all, measure() has the whole of a request inside it, as one
   await gpu.shutdown();
   expect(calls).toHaveLength(1);
 });
+
+/** A span that is GPU work by its name, and is never active. */
+async function named(app, run) {
+  const span = app.tracer.startSpan('inference');
+  await run();
+  span.end();
+  return span;
+}
+
+test.for(Object.keys(SENDERS))(
+  'a span named for inference has the request that it ends with, seen by %s',
+  async (seenBy) => {
+    const app = await startApp();
+    const calls = [];
+    app.gpu.onCall(({ usage }) => calls.push(usage['gpu.energy.joules']));
+    const send = () => named(app, () => SENDERS[seenBy](() => work(2000, 400)));
+    const alone = await send();
+    await sleep(1000);
+    const [shared] = await Promise.all([send(), withGpuSpan('beside', () => sleep(2000))]);
+    await app.shutdown();
+    expect(alone.attributes['gpu.energy.joules']).toBeWithin(0.03, 800);
+    expect(shared.attributes['gpu.energy.joules']).toBeWithin(0.03, 400);
+    expect(app.span('beside').gpu[TOTAL]).toBeWithin(0.03, 400);
+    expect(calls).toEqual([800, 400, 400].map((joules) => expect.closeTo(joules, -1.5)));
+  },
+);
+
+test.for([
+  ['ends apart from it', 1000, (_app, send) => send(), 600],
+  [
+    'is made for another span',
+    2000,
+    (app, send) => app.tracer.startActiveSpan('other', (span) => send().finally(() => span.end())),
+    400,
+  ],
+] as const)('a span named for inference shares equally with a request that %s', async ([, millis, around, joules]) => {
+  const app = await startApp();
+  const [span] = await Promise.all([
+    named(app, () => work(2001, 400)),
+    around(app, () => fetched(LOCAL, () => sleep(millis))),
+  ]);
+  await app.shutdown();
+  expect(span.attributes['gpu.energy.joules']).toBeWithin(0.03, joules);
+  expect(app.metric('gpu.inference.energy', { 'gen_ai.operation.name': 'chat' }).value).toBeWithin(0.03, 800 - joules);
+});
