@@ -91,6 +91,7 @@ export class GpuInstrumentation {
         cpuMillis,
         samples,
         resting,
+        ringUntested,
         dormant,
         reset,
         ...values

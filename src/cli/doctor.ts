@@ -15,6 +15,9 @@ import { causeOf, Failure, say } from './failure.ts';
 import { createHostEngine } from './gpus.ts';
 import { headerFor } from './recording.ts';
 
+/** The counter takes about 2 s to vouch for the power ring, and over 4 on a crowded machine. */
+const RING_PATIENCE_MILLIS = 8000;
+
 interface DoctorFlags extends GpuFlags {
   json?: boolean;
   record?: string;
@@ -57,6 +60,8 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
   if (engine.state === 'running') {
     if (process.stderr.isTTY) say(`watching the sensors for ${flags.seconds} s`);
     await sleep(flags.seconds * 1000);
+    const undecided = (): boolean => engine.gpus().some(({ latest }) => latest?.ringUntested);
+    for (const until = now() + RING_PATIENCE_MILLIS; undecided() && now() < until; ) await sleep(100);
   }
   stopReading();
   // The lagging sensors have not described the last moments yet.

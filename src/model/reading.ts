@@ -86,6 +86,8 @@ export interface Reading extends SensorValues {
   /** The card is asleep, or is being let fall asleep, so no sensor was read. */
   dormant?: true;
   counterVerdict?: CounterVerdict;
+  /** The power ring answers, and is not used until the counter has vouched for it. */
+  ringUntested?: true;
   /** The sensors have not been watched for long enough to choose among them. */
   warmingUp?: true;
   /** While warming up: how long each call took. */
@@ -100,6 +102,7 @@ export interface Reading extends SensorValues {
 export function asReleased({
   samples,
   resting,
+  ringUntested,
   dormant,
   countedWatts,
   cpuMillis,

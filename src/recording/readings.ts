@@ -55,6 +55,7 @@ export class ReadingPacker {
     uuid: _,
     callMillis,
     cpuMillis,
+    ringUntested,
     samples,
     time,
     timing,

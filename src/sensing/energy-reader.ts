@@ -202,6 +202,7 @@ export class EnergyReader {
     const vouched = agreed || (scale !== undefined && trusted);
     if (!ring.timing || (this.#counts && !vouched)) {
       this.ringSince = undefined;
+      if (ring.timing && !refused) reading.ringUntested = true;
       return;
     }
     this.ringSince ??= reading.time;

@@ -17,6 +17,9 @@ interface Portion {
   cover: number;
   /** By the best rank present. */
   levels: [number, number, number, number];
+  /** The highest of their values, and whether one of them was filled by the work that this cell is part of. */
+  highest: number;
+  shown: boolean;
 }
 
 /**
@@ -35,6 +38,9 @@ export class Spread {
   readonly #portions = new Map<Cell, Portion>();
   #placedTo = -Infinity;
   #entered: Portion | undefined;
+  #ceiling = 0;
+  /** Activity, times milliseconds, that did not fit under the ceiling. */
+  #carried = 0;
 
   constructor(track: Track<Activity>, outlook: Outlook, timeline: Timeline) {
     this.#timeline = timeline;
@@ -61,6 +67,7 @@ export class Spread {
 
   enter(cell: Cell): void {
     this.#entered = this.#portions.get(cell);
+    this.#flatten(this.#entered, cell.open[RUNNING]);
     for (const passed of this.#portions.keys()) {
       if (passed.from > cell.from) break;
       this.#portions.delete(passed);
@@ -71,6 +78,22 @@ export class Spread {
   levelWhen(top: RankOrNone): number | undefined {
     const portion = this.#entered;
     return portion?.cover ? portion.levels[top] / portion.cover : undefined;
+  }
+
+  /**
+   * A sensor that is less late than supposed piles up at the start of the work what belongs at its end. So once it has
+   * shown the work's level, no moment gets more, and the rest is carried on to where there is room.
+   */
+  #flatten(portion: Portion | undefined, millis: number): void {
+    if (!portion?.cover || millis === 0) {
+      this.#carried = 0;
+      return;
+    }
+    if (portion.shown) this.#ceiling = portion.highest;
+    const room = (this.#ceiling - portion.levels[RUNNING] / portion.cover) * millis;
+    const moved = Math.min(this.#carried, portion.shown ? room : Math.max(0, room));
+    this.#carried -= moved;
+    portion.levels[RUNNING] += (moved / millis) * portion.cover;
   }
 
   #place({ from, to, value: { ratio, blurMillis } }: Segment<Activity>, cells: readonly Cell[]): void {
@@ -110,8 +133,12 @@ export class Spread {
 
     const base = ratio > this.background ? this.background : ratio;
     const rate = weighed > 0 ? ((ratio - base) * covered) / weighed : 0;
-    for (const { cell, part, inside, outside } of parts) {
-      const portion = this.#portions.get(cell) ?? { cover: 0, levels: [0, 0, 0, 0] };
+    const lastBreak = parts.findLastIndex(({ cell, inside }) => inside < 1 || !isFull(cell, RUNNING));
+    const filled = (cells[lastBreak + 1]?.from ?? Infinity) <= from;
+    for (const [at, { cell, part, inside, outside }] of parts.entries()) {
+      const portion = this.#portions.get(cell) ?? { cover: 0, levels: [0, 0, 0, 0], highest: 0, shown: false };
+      portion.highest = Math.max(portion.highest, ratio);
+      portion.shown ||= filled && at >= lastBreak;
       this.#portions.set(cell, portion);
       portion.cover += part;
       for (const top of TOPS) portion.levels[top] += part * (base + rate * (top <= (rank ?? -1) ? inside : outside));

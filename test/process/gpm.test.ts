@@ -7,8 +7,8 @@ test('on Hopper, activity is true SM and DRAM activity, with bytes per second', 
   await host.run(`
     const sdk = startSdk();
     await registerGpuInstrumentation().ready();
-    await sleep(500);
     startWork(600);
+    await sleep(1000);
     await withGpuSpan('generate', () => sleep(2000));
     await sdk.shutdown();`);
   const { gpu } = host.receiver.span('generate');

@@ -76,6 +76,16 @@ test.each([
   }
 });
 
+test.each(['prompt', 'late', 'stepped'] as const)('with %s GPM, no stage of a job reads above its level', (gpm) => {
+  const stages = [5000, 5140, 5700].map((start, at, all) => ({ start, end: all[at + 1] ?? 7700 }));
+  const random = seeded(1);
+  const card = simulatedH200([{ from: 5000, to: 7700, ...WORK }], 10_000, random, { gpm });
+  const { usages } = runVirtually([card], stages, { from: 0, until: 9000, random });
+  const found = stages.map((stage) => usages.get(stage).smUtilization);
+  expect(Math.max(...found)).toBeLessThan(1.05 * WORK.sm);
+  expect(found[2]).toBeWithin(0.03, WORK.sm);
+});
+
 test.each([
   ['goes on after it', [0, 1000]],
   ['surrounds it', [1000, 1000]],

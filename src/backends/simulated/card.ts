@@ -15,9 +15,10 @@ const IDLE_WATTS = 60;
 const LOAD_WATTS = 400;
 /** Reading a prompt is bound by arithmetic and writing an answer by memory, so the first draws more. */
 const PREFILL_WATTS = 620;
+const GPM_LAG_MILLIS = 100;
 const GIBIBYTE = 2 ** 30;
 
-/** A GPU whose sensors lag as real ones do: power every 100 ms, utilisation every 200. */
+/** A GPU whose sensors lag as real ones do: power every 100 ms, utilisation every 200, and GPM 100 ms late. */
 export class SimulatedCard implements Sensors {
   readonly #load: Load;
   readonly #prefill: Load;
@@ -33,7 +34,7 @@ export class SimulatedCard implements Sensors {
     this.#prefill = prefill;
     this.#now = now;
     this.#bornAt = now();
-    this.#gpmAt = now();
+    this.#gpmAt = now() - GPM_LAG_MILLIS;
     this.#heat.at = now();
   }
 
@@ -66,7 +67,7 @@ export class SimulatedCard implements Sensors {
   }
 
   gpm(): GpmValues {
-    const time = this.#now();
+    const time = this.#now() - GPM_LAG_MILLIS;
     const millis = Math.max(1, time - this.#gpmAt);
     const [share, reading] = [this.#load.share(time, millis), this.#prefill.share(time, millis)];
     this.#gpmAt = time;

@@ -107,7 +107,8 @@ export function examine(device: DeviceInfo, readings: readonly Reading[], view?:
   const used = new Set<SensorName>();
   const sensors = ROWS.flatMap(({ name: title, key, sensor }): SensorFinding | [] => {
     const timing = timingOf(readings, sensor);
-    const supported = key ? readings.some((reading) => reading[key] !== undefined) : timing !== undefined;
+    const untested = sensor === 'powerSamples' && readings.some(({ ringUntested }) => ringUntested);
+    const supported = key ? readings.some((reading) => reading[key] !== undefined) : timing !== undefined || untested;
     // GPM makes this ring needless, so it has not been tried.
     if (sensor === 'memorySamples' && readings.at(-1)?.gpm) return [];
     if (!supported) return { name: title, supported };
