@@ -52,7 +52,7 @@ export class Calls {
     this.#rules = rules;
     this.#nesting = new Nesting(book, (what) => listener.warn(problem('limit_reached', what)));
     this.#selector = new Selector(rules, (warning) => listener.warn(warning));
-    this.#queues = new PresumedQueues(this.#selector, review);
+    this.#queues = new PresumedQueues(this.#selector, this.#deadlines, review);
     this.#phases = new Phases(rules.allocation !== 'time', this.#deadlines, review);
     this.#requests = new Requests(this.#selector, review, (context) => this.#strays.awaitsRequest(context));
     this.#rollUp = new RollUp(this.#nesting, this.#deadlines, rules, {

@@ -1,3 +1,4 @@
+import { startFetch } from '../support/virtual/requests.ts';
 import { expect, sleep, startApp, test, work } from '../support/virtual.ts';
 
 const JOULES = 'gpu.energy.joules';
@@ -43,6 +44,44 @@ test('the limit rises at once to as many as were seen running', async () => {
   await Promise.all([1, 2, 3, 4].map((number) => call(`later ${number}`, () => work(2000))));
   await app.shutdown();
   for (const number of [1, 2, 3, 4]) expect(app.span(`later ${number}`).gpu[JOULES]).toBeWithin(0.03, 200);
+});
+
+test('a call that ends too soon after the one before it to have written its tokens ran beside it', async () => {
+  const { app, call } = await startOllama();
+  await Promise.all([call('first', () => work(1500)), call('second', () => sleep(1505))]);
+  await sleep(1000);
+  await Promise.all(['third', 'fourth'].map((name) => call(name, () => work(2000))));
+  await app.shutdown();
+  expect(app.span('second').gpu[PER_TOKEN]).toBeUndefined();
+  expect(app.span('fourth').gpu[JOULES]).toBeWithin(0.03, 400);
+});
+
+/** Its answer streams from one moment until another. */
+async function stream(from: number, until: number) {
+  const answer = startFetch('http://localhost:11434/api/chat');
+  await sleep(from);
+  answer.headers();
+  answer.chunk();
+  await sleep(until - from);
+  answer.end();
+}
+
+test('answers that stream side by side raise the limit at once', async () => {
+  const { app, call } = await startOllama();
+  const names = ['a', 'b', 'c', 'd'];
+  await Promise.all([work(2000), ...names.map((name, at) => call(name, () => stream(10 + at, 2000)))]);
+  await app.shutdown();
+  for (const name of names) expect(app.span(name).gpu[JOULES], name).toBeWithin(0.03, 200);
+});
+
+test('an answer that begins just before the last one is seen to end does not', async () => {
+  const { app, call } = await startOllama();
+  for (const round of [1, 2]) {
+    const [ahead, behind] = [() => stream(10, 1020), () => stream(1000, 2000)];
+    await Promise.all([work(2000), call(`ahead ${round}`, ahead), call(`behind ${round}`, behind)]);
+  }
+  await app.shutdown();
+  for (const name of ['ahead 2', 'behind 2']) expect(app.span(name).gpu[JOULES], name).toBeWithin(0.04, 400);
 });
 
 test('a limit that the user gave is kept, and a call that gives up waiting disproves nothing', async () => {
