@@ -61,7 +61,7 @@ test('a disk that fills is named and the command goes on; with room again, repor
   if (!MOUNTS) skip(NO_MOUNTS);
   // The mark is longer than the room left in the recording's last block, so only part of it fits.
   const mark = `"${process.execPath}" "${CLI}" mark`;
-  const command = `${mark} early; sleep 0.5; cat /dev/zero > disk/filler 2>&-; ${mark} ${'x'.repeat(70_000)}; sleep 0.3; echo finished $?`;
+  const command = `${mark} early; sleep 0.5; cat /dev/zero > disk/filler 2>&-; ${mark} ${'x'.repeat(70_000)}; echo finished $?; sleep 0.3`;
   writeFileSync(join(host.dir, 'command.sh'), command);
   const script = `${PROFILE} sh command.sh; echo code $?; rm disk/filler; gpu report disk/out; ls disk/out`;
   const { stdout, stderr } = await withDisk(host, 'size=4m', script);
