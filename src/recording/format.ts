@@ -51,6 +51,8 @@ export type Note =
   | { type: 'servers'; time: number; servers: Server[] }
   | SpanNote;
 
+const NO_ATTRIBUTES: Attributes = {};
+
 /** A span as the calls read it, from the note of its start, or from that of its end and what its start gave. */
 export function recordOf(
   note: SpanNote,
@@ -62,7 +64,9 @@ export function recordOf(
     tokens,
   } = note as { kind?: number; marked?: boolean; tokens?: number };
   const attributes =
-    tokens === undefined ? (note.attributes ?? {}) : { ...note.attributes, 'gen_ai.usage.output_tokens': tokens };
+    tokens === undefined
+      ? (note.attributes ?? NO_ATTRIBUTES)
+      : { ...note.attributes, 'gen_ai.usage.output_tokens': tokens };
   // A role has already taken the name into account.
   return {
     record: { name: note.role ? '' : String(note.name), kind, attributes, wire: note.wire },

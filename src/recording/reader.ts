@@ -7,6 +7,9 @@ import { isPackedReading, ReadingUnpacker } from './readings.ts';
 import { headerShape, noteShape } from './shapes.ts';
 
 const LONGEST_LINE = 2 ** 24;
+/** A span has two. Each costs about 500 bytes of memory at the peak. */
+const MOST_NOTES = 4_000_000;
+const STAGE_NOTES: readonly Note['type'][] = ['span', 'span_end', 'mark'];
 /** About how much of the work on a recording is the reading of its notes. */
 const NOTES_SHARE = 0.1;
 
@@ -44,8 +47,10 @@ export interface Recording {
   header: Header;
   /** In the order that readings number them. */
   devices: DeviceInfo[];
-  /** In order of time. */
+  /** In order of time, apart from those of spans and marks. */
   notes: Note[];
+  /** Gives those in order of time, once, and lets go of each. */
+  takeStageNotes(): Iterable<Note>;
   lastReadingAt: number;
   /** Hears how `eachReading` gets on. */
   onProgress?: Progress;
@@ -57,7 +62,7 @@ export function openRecording(source: Input | string, onProgress?: Progress): Re
   const { path } = input;
   let header: Header | undefined;
   let lastReading = '';
-  const notes: Note[] = [];
+  let notes: Note[] = [];
   const onLine = (line: string, number: number): void => {
     if (header && line.startsWith('[')) {
       lastReading = line;
@@ -69,15 +74,22 @@ export function openRecording(source: Input | string, onProgress?: Progress): Re
     if (wrong !== undefined) throw damaged(path, number, wrong);
     if (header) notes.push(value as Note);
     else header = value as Header;
+    if (notes.length > MOST_NOTES) throw new FileError(`${path} has over ${MOST_NOTES / 2e6} million spans and marks`);
   };
   eachLine(input, onLine, onProgress && ((share) => onProgress(share * NOTES_SHARE)));
   if (!header) throw notARun(path);
   const last = parseJson(lastReading);
+  notes.sort((a, b) => a.time - b.time);
+  const ofStages = notes.filter(({ type }) => STAGE_NOTES.includes(type)).reverse();
+  notes = notes.filter(({ type }) => !STAGE_NOTES.includes(type));
   return {
     input,
     header,
     devices: notes.flatMap((note) => (note.type === 'device' ? [note.device] : [])),
-    notes: notes.sort((a, b) => a.time - b.time),
+    notes,
+    *takeStageNotes() {
+      for (let note = ofStages.pop(); note; note = ofStages.pop()) yield note;
+    },
     lastReadingAt: isPackedReading(last) ? last[1] : -Infinity,
     onProgress: onProgress && ((share) => onProgress(NOTES_SHARE + share * (1 - NOTES_SHARE))),
   };

@@ -2,6 +2,7 @@ import { isPost, modelOperation } from '../calls/conventions.ts';
 import { SHORTEST_MILLIS } from '../calls/nesting.ts';
 import type { SpanRecord } from '../calls/span.ts';
 import { type Note, type Phase, recordOf } from '../recording/format.ts';
+import type { Findings } from './findings.ts';
 
 /** One span, or the time from one mark to the next. */
 export interface Occurrence {
@@ -16,7 +17,10 @@ export interface Occurrence {
   /** The nearest stage that was open at its start. */
   parent?: Occurrence;
   tokens?: number;
-  /** These two are found by the replay. */
+  /** The rest is found by the replay. */
+  findings?: Findings;
+  /** Its tokens repeat those of a call inside it. */
+  repeatsTokens?: boolean;
   inference?: boolean;
   hasChildren?: boolean;
 }
@@ -27,13 +31,40 @@ export function phasesOf(notes: readonly Note[]): Phases {
   return Object.fromEntries(notes.flatMap((note) => (note.type === 'phase' ? [[note.phase, note.time]] : [])));
 }
 
-type Span = Occurrence & {
-  parentId?: string /** Version 1 told a call's own request by its role. */;
+/** A mark's name says nothing of whether it is GPU work. */
+export const NO_RECORD: SpanRecord = { name: '', kind: 0, attributes: {} };
+
+interface Span extends Occurrence {
+  parentId: string | undefined;
+  /** Version 1 told a call's own request by its role. */
   skipped: boolean;
-};
+  placed: boolean;
+}
+
+/** It has every field from the start, which keeps it small. */
+function spanOf(kind: Span['kind'], name: string, start: number, end: number): Span {
+  return {
+    name,
+    start,
+    end,
+    kind,
+    record: NO_RECORD,
+    marked: false,
+    ended: kind === 'mark',
+    parent: undefined,
+    tokens: undefined,
+    findings: undefined,
+    repeatsTokens: false,
+    inference: false,
+    hasChildren: false,
+    parentId: undefined,
+    skipped: false,
+    placed: false,
+  };
+}
 
 /** The stages between `from` and `to`, in order of start with parents first. One that never ended runs until `to`. */
-export function occurrencesOf(notes: readonly Note[], from: number, to: number): Occurrence[] {
+export function occurrencesOf(notes: Iterable<Note>, from: number, to: number): Occurrence[] {
   const all: Span[] = [];
   const spans = new Map<string | undefined, Span>();
   let mark: Span | undefined;
@@ -44,16 +75,12 @@ export function occurrencesOf(notes: readonly Note[], from: number, to: number):
       mark.tokens = note.tokens;
     } else if (note.type === 'mark') {
       if (mark) mark.end = time;
-      const name = String(note.name);
-      // A mark's name says nothing of whether it is GPU work.
-      const record = { name: '', kind: 0, attributes: {} };
-      mark = { name, start: time, end: to, kind: 'mark', record, marked: false, ended: true, skipped: false };
+      mark = spanOf('mark', String(note.name), time, to);
       mark.tokens = note.tokens;
       all.push(mark);
     } else if (note.type === 'span') {
-      const { record, marked } = recordOf(note);
-      const facts = { record, marked, ended: false, parentId: note.parent, skipped: note.role === 'request' };
-      const span: Span = { name: String(note.name), start: time, end: to, kind: 'span', ...facts };
+      const span = spanOf('span', String(note.name), time, to);
+      Object.assign(span, recordOf(note), { parentId: note.parent, skipped: note.role === 'request' });
       spans.set(note.id, span);
       all.push(span);
     } else if (note.type === 'span_end') {
@@ -72,18 +99,18 @@ export function occurrencesOf(notes: readonly Note[], from: number, to: number):
     }
   }
 
-  const placed = new Set<Occurrence>();
   mark = undefined;
   for (const span of all) {
     span.end = Math.max(span.end, span.start + SHORTEST_MILLIS);
     if (span.kind === 'mark') mark = span;
     else {
       const given = spans.get(span.parentId);
-      let parent: Occurrence | undefined = given && placed.has(given) ? given : undefined;
+      let parent: Occurrence | undefined = given?.placed ? given : undefined;
       while (parent && (parent.end <= span.start || (parent as Span).skipped)) parent = parent.parent;
       span.parent = parent ?? mark;
     }
-    placed.add(span);
+    span.placed = true;
+    span.parentId = undefined;
   }
   return all.filter(({ start, skipped }) => start < to && !skipped);
 }

@@ -9,20 +9,8 @@ import type { Usage } from '../ledger/usage.ts';
 import { TENTATIVE } from '../model/ranks.ts';
 import { ENERGY_SOURCES, type Reading } from '../model/reading.ts';
 import { eachReading, type Recording } from '../recording/reader.ts';
-import { type Occurrence, occurrencesOf, type Phases, phasesOf } from './occurrences.ts';
-
-/** What the ledger found for one stretch of a run. */
-export interface Measured {
-  /** Over all the GPUs. */
-  usage?: Usage;
-  /** Over the GPUs that were busy, so that idle ones do not dilute its activity. */
-  activity?: Usage;
-  /** With the stages inside it. */
-  subtreeJoules?: number;
-  /** Its tokens repeat those of a call inside it. */
-  repeatsTokens?: boolean;
-  memoryAtStart?: number;
-}
+import { findingsOf, type Measured } from './findings.ts';
+import { NO_RECORD, type Occurrence, occurrencesOf, type Phases, phasesOf } from './occurrences.ts';
 
 export interface Replay {
   phases: Phases;
@@ -30,7 +18,7 @@ export interface Replay {
   from: number;
   to: number;
   /** In order of start. */
-  occurrences: Map<Occurrence, Measured>;
+  occurrences: Occurrence[];
   /** Its own share is what no stage took. */
   whole: Measured;
   baseline: Measured;
@@ -74,7 +62,7 @@ export function replay(recording: Recording, onSample: SampleListener): Replay {
     { spans: 'inference', servers, metricAttributes: [], simulate: false, stages: true, isOwnHost: () => false },
     { warn() {}, onCall: ({ node, usage }) => node.request?.shown === false && unstaged.push(usage) },
   );
-  const result: Replay = { phases, from, to, occurrences: new Map(), whole: {}, baseline: {} };
+  const result: Replay = { phases, from, to, occurrences: [], whole: {}, baseline: {} };
   const memory = devices.map((): number | undefined => undefined);
 
   /** With the lowest rank it takes what nothing else does; it is `held` for that, or else only looked at. */
@@ -84,9 +72,13 @@ export function replay(recording: Recording, onSample: SampleListener): Replay {
     ledger.set(claim, held ? end : start, undefined);
     ledger.request(claim, end, 'close', receive);
   };
-  const begin = (measured: Measured, start: number, end: number): void => {
+  const begin = (measured: Measured, start: number, end: number, onActivity = (): void => {}): void => {
     measured.memoryAtStart = memory.reduce((sum, bytes) => (bytes === undefined ? sum : (sum ?? 0) + bytes), undefined);
-    if (claimable.length > 1) watch(start, end, 0, false, (activity) => Object.assign(measured, { activity }));
+    if (claimable.length <= 1) return;
+    watch(start, end, 0, false, (activity) => {
+      measured.activity = activity;
+      onActivity();
+    });
   };
   const finish = (measured: Measured, usage: Usage | undefined): void => {
     measured.usage = usage;
@@ -99,16 +91,21 @@ export function replay(recording: Recording, onSample: SampleListener): Replay {
     const { record, parent, start, end, marked, ended } = occurrence;
     const node = calls.start(record, open.get(parent), start, marked, ended);
     open.set(occurrence, node);
+    occurrence.record = NO_RECORD;
     if (!node.work) return;
     const measured: Measured = {};
-    result.occurrences.set(occurrence, measured);
+    const keep = (): void => {
+      occurrence.findings = findingsOf(measured);
+    };
+    result.occurrences.push(occurrence);
     stages.add(occurrence);
     if (parent) parent.hasChildren = true;
-    begin(measured, start, end);
+    begin(measured, start, end, keep);
     node.onDone = () => {
       finish(measured, node.usage);
       measured.subtreeJoules = node.subtree?.joules;
-      measured.repeatsTokens = node.work?.tokensBelow;
+      keep();
+      occurrence.repeatsTokens = node.work?.tokensBelow;
       occurrence.inference = node.work?.local || node.request?.node.work?.local;
     };
   };
@@ -125,23 +122,25 @@ export function replay(recording: Recording, onSample: SampleListener): Replay {
     watch(phases.baseline, end, ALL_GPUS, false, (usage) => finish(result.baseline, usage));
   }
   const wholeEnd = Math.max(from + SHORTEST_MILLIS, to);
-  const steps = stepsOf(occurrencesOf(notes, from, to));
-  let next = -1;
+  // Each step is let go of as it is taken.
+  const steps = stepsOf(occurrencesOf(recording.takeStageNotes(), from, to)).reverse();
+  let begun = false;
   let stage = '(baseline)';
   const actUntil = (time: number): void => {
     if (time < from) return;
-    const first = next;
-    if (next < 0) {
-      next = 0;
+    const before = begun ? steps.length : Infinity;
+    if (!begun) {
+      begun = true;
       begin(result.whole, from, wholeEnd);
       watch(from, wholeEnd, ALL_GPUS, true, (usage) => finish(result.whole, usage));
     }
-    for (let step = steps[next]; step && step.time <= time; step = steps[++next]) {
+    for (let step = steps.at(-1); step && step.time <= time; step = steps.at(-1)) {
+      steps.pop();
       if (step.starts) startStage(step.span);
       else endStage(step.span, step.time);
     }
     if (time >= to) stage = '(cool-down)';
-    else if (next > first) stage = [...stages].at(-1)?.name ?? '';
+    else if (steps.length < before) stage = [...stages].at(-1)?.name ?? '';
   };
   let advancedAt = header.time;
   eachReading(recording, (reading, gpu) => {

@@ -2,11 +2,13 @@ import type { Usage } from '../ledger/usage.ts';
 import { quantile } from '../model/numbers.ts';
 import type { Recording } from '../recording/reader.ts';
 import { type Figures, RUN_FORMAT, RUN_VERSION, type Run, type Stage } from '../recording/run.ts';
+import { type Findings, findingsOf, found } from './findings.ts';
 import type { Occurrence } from './occurrences.ts';
-import type { Measured, Replay } from './replay.ts';
+import type { Replay } from './replay.ts';
 
 /** One occurrence, or the whole run, with what was found for it. */
-interface Part extends Omit<Measured, 'subtreeJoules'> {
+interface Part {
+  findings: Findings | undefined;
   seconds: number;
   joules: number | undefined;
   subtreeJoules: number | undefined;
@@ -32,10 +34,10 @@ function over(amount: number | undefined, divisor: number | undefined): number |
   return amount === undefined || !divisor ? undefined : amount / divisor;
 }
 
-function phasesOf(parts: readonly Measured[]): Pick<Figures, 'prefillJoules' | 'decodeJoules'> {
+function phasesOf(parts: readonly { findings?: Findings }[]): Pick<Figures, 'prefillJoules' | 'decodeJoules'> {
   return {
-    prefillJoules: sum(parts, ({ usage }) => usage?.energy?.prefillJoules),
-    decodeJoules: sum(parts, ({ usage }) => usage?.energy?.decodeJoules),
+    prefillJoules: sum(parts, ({ findings }) => found(findings, 'prefillJoules')),
+    decodeJoules: sum(parts, ({ findings }) => found(findings, 'decodeJoules')),
   };
 }
 
@@ -49,25 +51,18 @@ function figuresOf(parts: readonly Part[]): Figures {
   const counted = parts.filter(({ tokens }) => tokens !== undefined);
   const tokens = sum(counted, (part) => part.tokens);
   const priced = counted.filter(({ subtreeJoules }) => subtreeJoules);
-  const growth: Figure = ({ usage, memoryAtStart }) =>
-    usage?.peakBytes === undefined || memoryAtStart === undefined
-      ? undefined
-      : Math.max(0, usage.peakBytes - memoryAtStart);
   return {
     seconds: sum(parts, ({ seconds }) => seconds) ?? 0,
-    busySeconds: sum(
-      parts,
-      ({ activity }) => activity?.utilization && (activity.utilization * (activity.coveredMillis ?? 0)) / 1000,
-    ),
+    busySeconds: sum(parts, ({ findings }) => found(findings, 'busySeconds')),
     joules: sum(parts, ({ joules }) => joules),
     subtreeJoules: sum(parts, ({ subtreeJoules }) => subtreeJoules),
     aboveIdleJoules: sum(parts, ({ aboveIdleJoules }) => aboveIdleJoules),
     ...phasesOf(parts),
-    meanWatts: mean(({ usage }) => usage?.energy?.meanWatts),
-    peakWatts: highest(parts, ({ usage }) => usage?.energy?.peakWatts),
-    smUtilization: mean(({ activity }) => activity?.smUtilization),
-    memoryUtilization: mean(({ activity }) => activity?.memoryUtilization),
-    peakMemoryBytes: highest(parts, ({ usage }) => usage?.peakBytes),
+    meanWatts: mean(({ findings }) => found(findings, 'meanWatts')),
+    peakWatts: highest(parts, ({ findings }) => found(findings, 'peakWatts')),
+    smUtilization: mean(({ findings }) => found(findings, 'smUtilization')),
+    memoryUtilization: mean(({ findings }) => found(findings, 'memoryUtilization')),
+    peakMemoryBytes: highest(parts, ({ findings }) => found(findings, 'peakBytes')),
     tokens,
     tokensPerSecond: over(
       tokens,
@@ -77,7 +72,10 @@ function figuresOf(parts: readonly Part[]): Figures {
       sum(priced, ({ subtreeJoules }) => subtreeJoules),
       sum(priced, (part) => part.tokens),
     ),
-    memoryBytesPerToken: over(sum(counted, growth), tokens),
+    memoryBytesPerToken: over(
+      sum(counted, ({ findings }) => found(findings, 'grownBytes')),
+      tokens,
+    ),
   };
 }
 
@@ -101,24 +99,21 @@ function missingSeconds(usage: Usage | undefined, seconds: number, devices: Reco
 }
 
 export function summarize({ header, devices, notes }: Recording, replay: Replay): Omit<Run, 'warnings'> {
-  const { phases, whole, baseline, from, to } = replay;
-  const all = [...replay.occurrences.keys()];
+  const { phases, whole, baseline, from, to, occurrences: all } = replay;
   const idleWatts = baseline.usage?.energy?.meanWatts;
-  const aboveIdle = (usage: Usage | undefined): number | undefined =>
-    usage?.energy && idleWatts !== undefined
-      ? Math.max(0, usage.energy.joules - (idleWatts * (usage.gpuSeconds ?? 0)) / usage.uuids.length)
-      : usage?.energy?.aboveIdleJoules;
-  const partOf = (occurrence: Occurrence): Part => {
-    const measured = replay.occurrences.get(occurrence);
-    return {
-      ...measured,
-      seconds: Math.max(0, occurrence.end - occurrence.start) / 1000,
-      joules: measured?.usage?.energy?.joules,
-      subtreeJoules: measured?.subtreeJoules,
-      aboveIdleJoules: aboveIdle(measured?.usage),
-      tokens: occurrence.tokens,
-    };
+  const aboveIdle = (findings: Findings | undefined): number | undefined => {
+    const own = found(findings, 'joules');
+    if (own === undefined || idleWatts === undefined) return found(findings, 'aboveIdleJoules');
+    return Math.max(0, own - idleWatts * (found(findings, 'heldSeconds') ?? 0));
   };
+  const partOf = ({ findings, start, end, tokens }: Occurrence): Part => ({
+    findings,
+    seconds: Math.max(0, end - start) / 1000,
+    joules: found(findings, 'joules'),
+    subtreeJoules: found(findings, 'subtreeJoules'),
+    aboveIdleJoules: aboveIdle(findings),
+    tokens,
+  });
 
   const seconds = (to - from) / 1000;
   const byName = new Map<string, Occurrence[]>();
@@ -143,14 +138,13 @@ export function summarize({ header, devices, notes }: Recording, replay: Replay)
   });
 
   const energy = whole.usage?.energy;
+  const ofWhole = { findings: findingsOf(whole) };
   const joules = energy?.windowJoules;
   const aboveIdleJoules =
     energy && idleWatts !== undefined
       ? Math.max(0, energy.windowJoules * (1 - idleWatts / energy.meanWatts))
-      : sum([whole, ...replay.occurrences.values()], ({ usage }) => aboveIdle(usage));
-  const tokens = sum([...replay.occurrences], ([{ tokens }, { repeatsTokens }]) =>
-    repeatsTokens ? undefined : tokens,
-  );
+      : sum<{ findings?: Findings }>([ofWhole, ...all], ({ findings }) => aboveIdle(findings));
+  const tokens = sum(all, ({ tokens, repeatsTokens }) => (repeatsTokens ? undefined : tokens));
   const ended = notes.find((note) => note.type === 'phase' && note.exitCode !== undefined);
   return {
     format: RUN_FORMAT,
@@ -172,8 +166,8 @@ export function summarize({ header, devices, notes }: Recording, replay: Replay)
       utilization: baseline.usage.utilization,
     },
     total: {
-      ...figuresOf([{ ...whole, seconds, joules, subtreeJoules: joules, aboveIdleJoules, tokens }]),
-      ...phasesOf([whole, ...replay.occurrences.values()]),
+      ...figuresOf([{ ...ofWhole, seconds, joules, subtreeJoules: joules, aboveIdleJoules, tokens }]),
+      ...phasesOf([ofWhole, ...all]),
     },
     outside: { seconds: Math.max(0, seconds - coveredSeconds(all)), joules: energy?.joules },
     stages,

@@ -7,6 +7,7 @@ import { powerSvg } from '../../src/report/charts/figures.ts';
 import { plotOf } from '../../src/report/charts/plot.ts';
 import { packBands } from '../../src/report/curves/bands.ts';
 import { Thinner } from '../../src/report/curves/thinner.ts';
+import { findingsOf } from '../../src/report/findings.ts';
 import type { Replay } from '../../src/report/replay.ts';
 import { COMMAND_AT, type Script, span, writeRecording } from '../support/recordings.ts';
 
@@ -123,11 +124,13 @@ test('a long run keeps a peak of one reading, and says that its picture is thinn
 });
 
 test('stages past the limit are grouped with their neighbours, and none is left out', () => {
-  const entries = Array.from({ length: 5000 }, (_, at) => [
-    { name: at === 0 ? 'all' : 'step', start: 10 * at, end: at === 0 ? 50_000 : 10 * at + 25, hasChildren: at === 0 },
-    { subtreeJoules: 2 },
-  ]);
-  const occurrences = new Map(entries as never) as Replay['occurrences'];
+  const occurrences = Array.from({ length: 5000 }, (_, at) => ({
+    name: at === 0 ? 'all' : 'step',
+    start: 10 * at,
+    end: at === 0 ? 50_000 : 10 * at + 25,
+    hasChildren: at === 0,
+    findings: findingsOf({ subtreeJoules: 2 }),
+  })) as Replay['occurrences'];
   expect(packBands(occurrences, 0).bands).toHaveLength(5000);
   const { names, bands } = packBands(occurrences, 0, 500);
   const [whole, ...steps] = bands;

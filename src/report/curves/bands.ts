@@ -1,4 +1,5 @@
 import type { Curves, PackedBand } from '../charts/plot.ts';
+import { found } from '../findings.ts';
 import type { Replay } from '../replay.ts';
 
 /** About 4 MB of a page. */
@@ -25,7 +26,7 @@ function grouping(stepMillis: number): (start: number, end: number, innermost: b
 
 function fits(occurrences: Occurrences, stepMillis: number, most: number): boolean {
   const groupOf = grouping(stepMillis);
-  for (const [{ start, end, hasChildren }] of occurrences) if (groupOf(start, end, !hasChildren) >= most) return false;
+  for (const { start, end, hasChildren } of occurrences) if (groupOf(start, end, !hasChildren) >= most) return false;
   return true;
 }
 
@@ -39,7 +40,8 @@ export function packBands(occurrences: Occurrences, origin: number, most = MAX_B
   const groupOf = grouping(stepMillis);
   const names = new Map<string, number>();
   const bands: PackedBand[] = [];
-  for (const [{ name, start, end, hasChildren }, { usage, subtreeJoules }] of occurrences) {
+  for (const { name, start, end, hasChildren, findings } of occurrences) {
+    const subtreeJoules = found(findings, 'subtreeJoules');
     const group = bands[groupOf(start, end, !hasChildren)];
     const to = seconds(end - origin);
     if (group) {
@@ -51,7 +53,7 @@ export function packBands(occurrences: Occurrences, origin: number, most = MAX_B
     }
     const index = names.get(name) ?? names.size;
     names.set(name, index);
-    const figures = [rounded(subtreeJoules), rounded(usage?.energy?.meanWatts)] as const;
+    const figures = [rounded(subtreeJoules), rounded(found(findings, 'meanWatts'))] as const;
     bands.push([index, seconds(start - origin), to, hasChildren ? 0 : 1, ...figures, 1]);
   }
   return { names: [...names.keys()], bands };
