@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { resourceFromAttributes } from '@opentelemetry/resources';
 import { MeterProvider } from '@opentelemetry/sdk-metrics';
 import { realSurroundings } from '../engine/sources.ts';
@@ -11,6 +10,7 @@ import { Relay } from '../relay/relay.ts';
 import type { GpuFlags } from './arguments.ts';
 import { Failure, say } from './failure.ts';
 import { readSettings, withFlags } from './gpus.ts';
+import { keepHeapTight } from './heap.ts';
 import { destinationsOf, postsTo, refuseLoop } from './relay/destinations.ts';
 import { listen, type Ports } from './relay/listeners.ts';
 
@@ -37,8 +37,7 @@ function meterProviderOf(pipeline: OtlpPipeline, hasDestination: boolean): Meter
 export async function relay(flags: RelayFlags): Promise<void> {
   // Node.js takes an empty host, as from an unset variable, for every address.
   if (flags.host.trim() === '') throw new Failure('--host is empty; give an address, such as 127.0.0.1');
-  // Every held span outlives the young heap, and V8 would let the old one grow to four times what is alive.
-  setFlagsFromString('--heap-growing-percent=25');
+  keepHeapTight();
   const { settings, warnings } = readSettings(flags);
   const otlp = { ...settings.otlp, ...(flags.to && { endpoint: flags.to }) };
   let warn = onProblem;

@@ -7,7 +7,7 @@ import { isPackedReading, ReadingUnpacker } from './readings.ts';
 import { headerShape, noteShape } from './shapes.ts';
 
 const LONGEST_LINE = 2 ** 24;
-/** A span has two. Each costs about 500 bytes of memory at the peak. */
+/** A span has two, and takes about 800 bytes of memory at the peak. */
 const MOST_NOTES = 4_000_000;
 const STAGE_NOTES: readonly Note['type'][] = ['span', 'span_end', 'mark'];
 /** About how much of the work on a recording is the reading of its notes. */

@@ -3,6 +3,7 @@ import { finished } from 'node:stream/promises';
 import { Worker } from 'node:worker_threads';
 import { now } from '../../model/clock.ts';
 import { Failure, say } from '../failure.ts';
+import { keepHeapTight } from '../heap.ts';
 import { exitCodeOf, SIGNALS } from '../signals.ts';
 import type { Job, Message } from './jobs.ts';
 
@@ -34,6 +35,7 @@ export async function inThread(job: Job): Promise<void> {
   };
   for (const signal of SIGNALS) process.on(signal, stop);
 
+  keepHeapTight();
   const options = { workerData: job, stdout: true, stderr: true };
   const worker = new Worker(new URL('./report-thread.mjs', import.meta.url), options);
   const streams = (['stdout', 'stderr'] as const).map((name) =>
