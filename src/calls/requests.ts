@@ -2,10 +2,13 @@ import { isAt } from '../model/address.ts';
 import { addressOf, isTool, modelOperation, type Post, providerOf, readPost, runsInProcess } from './conventions.ts';
 import type { Selector } from './selector.ts';
 import { SpanKind } from './span.ts';
-import { Reach, Request, SLACK_MILLIS, type SpanNode, Work } from './span-node.ts';
+import { Reach, Request, type SpanNode, Work } from './span-node.ts';
 
 /** How the requests have a span looked at again, as of a date. */
 export type Review = (node: SpanNode, time: number) => void;
+
+/** A process may lose the CPU between two steps of one turn. */
+const TURN_MILLIS = 1000;
 
 const samePlace = (a: Post, b: Post): boolean => a.path === b.path && a.address?.port === b.address?.port;
 const isCall = ({ work }: SpanNode): boolean => work?.kind === 'model' || work?.kind === 'marked';
@@ -93,7 +96,7 @@ export class Requests {
     if (fits(outer) && (lacksWire(outer) || !wire)) request = outer;
     else if (
       fits(latest) &&
-      Math.abs(witness.start - latest.node.start) < SLACK_MILLIS &&
+      Math.abs(witness.start - latest.node.start) < TURN_MILLIS &&
       (wire
         ? lacksWire(latest) && latest.witness.parent === witness.parent
         : latest.node.span.wire && latest.node.parent === witness.parent)

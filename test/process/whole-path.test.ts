@@ -50,7 +50,7 @@ test('a bare fetch to a local Ollama reaches the backend with every figure of it
     'hw.vendor': 'NVIDIA',
     'hw.driver_version': '595.45.04',
   });
-  expect(metric('gpu.inference.energy').value).toBeCloseTo(post.gpu['gpu.energy.joules'], 1);
+  expect(metric('gpu.inference.energy').value).toBeWithin(0.01, post.gpu['gpu.energy.joules']);
   expect(app.output).toBe('');
 
   expect(host.loaderPids()).toHaveLength(1);

@@ -2,7 +2,7 @@ import { context, SpanKind, trace } from '@opentelemetry/api';
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { withGpuSpan } from '../../src/index.ts';
 import { fetched, request, startFetch } from '../support/virtual/requests.ts';
-import { expect, sleep, startApp, startWork, test, work } from '../support/virtual.ts';
+import { block, expect, sleep, startApp, startWork, test, work } from '../support/virtual.ts';
 
 const LOCAL = 'http://localhost:8000/v1/chat/completions';
 const HOSTED = 'https://api.example.com/v1/chat/completions';
@@ -20,6 +20,12 @@ const WITNESSES = {
   'the process alone': (url, answer) => fetched(url, answer),
   'a span alone': (url, answer) => request('POST', url, answer),
   'a span and then the process': (url, answer) => request('POST', url, () => fetched(url, answer)),
+  'the process, and a span after a stall': async (url, answer) => {
+    const call = startFetch(url);
+    const answered = answer();
+    block(200);
+    await request('POST', url, () => answered.then(call.end));
+  },
   'the process and then a span': async (url, answer) => {
     const call = startFetch(url);
     await request('POST', url, () => answer().then(call.end));

@@ -60,6 +60,7 @@ export class PollerClient implements Source {
   #hasRead = false;
   #need: [pace: Pace, working: boolean] = ['claimed', true];
   #careful = false;
+  #relaunched = false;
   /** How long the latest attempt took to be given up as hung, unless it was the first. */
   #hungMillis = 0;
   #abandoned: ChildProcess[] = [];
@@ -188,7 +189,11 @@ export class PollerClient implements Source {
       // The socket may have been alive after all, and refused us only for a moment.
       this.#deadSocket = undefined;
       removeQuietly(lockPath);
-      return false;
+      // The rival that it gave way to may have gone already.
+      if (cause.code !== 'poller_exited' || this.#relaunched) return false;
+      this.#relaunched = true;
+      this.#startIn(0);
+      return true;
     });
   }
 
