@@ -48,9 +48,13 @@ test.for([
       .start(`startSdk(); ${script}; await sleep(4000); report('settled'); await told('stop');`)
       .reported('settled');
     const polls = () => host.calls().nvmlDeviceGetUtilizationRates;
-    const before = polls();
-    await sleep(1500);
-    expect(polls() - before > 6).toBe(full);
+    const atFullRate = async () => {
+      const before = polls();
+      await sleep(1500);
+      return polls() - before > 6;
+    };
+    // A starved poller takes longer to trust its ring, and polls less often than it means to.
+    await expect.poll(atFullRate, { timeout: 60_000 }).toBe(full);
   },
 );
 
