@@ -73,7 +73,8 @@ export class Cadence {
     if (period !== undefined) return timing(middle(change), period);
     // A sensor that has changed at every read is at least as fast as the polls.
     if (this.#changedReadsInARow >= 3) return timing(change.high, width(change));
-    return assumed(timing(middle(change), assumedPeriod));
+    // After a stall it has been updated many times, and the value is that of the last.
+    return assumed(timing(Math.max(middle(change), change.high - assumedPeriod / 2), assumedPeriod));
   }
 
   /** The latest stretch that the value is known to describe, counting updates that left it as it was. */

@@ -20,6 +20,12 @@ test.each([100, 103, 140, 167, 250, 500, 1000])('learns the period and phase of 
   }
 });
 
+test('a change that is seen after a stall, before the period is known, is dated within the last period', () => {
+  const cadence = new Cadence();
+  for (const time of [10, 30, 50, 1050]) cadence.observe(Math.floor(time / 100), time, time);
+  expect(Math.abs(cadence.timingOfChange(100).asOf - 1000)).toBeLessThanOrEqual(50);
+});
+
 test('follows a sensor whose updates jitter by 10 ms', () => {
   const valueAt = (time) => Math.floor((time + 5 * Math.sin(Math.round(time / 100) * 7.3)) / 100);
   expect(Math.abs(watch(valueAt, 60_000, seeded(1)).period - 100)).toBeLessThan(5);
