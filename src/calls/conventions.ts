@@ -3,7 +3,7 @@
 import { type Address, parseAddress } from '../model/address.ts';
 import { portable } from './own-host.ts';
 import { meaningOf, type PathMeaning } from './routes.ts';
-import { type Attributes, SpanKind, type SpanRecord } from './span.ts';
+import { type Attributes, hasErrorStatus, SpanKind, type SpanRecord } from './span.ts';
 
 const MODEL_OPERATIONS = new Set<unknown>(['chat', 'text_completion', 'generate_content', 'embeddings', 'rerank']);
 const AI_SDK_OPERATIONS: Record<string, string> = {
@@ -211,6 +211,11 @@ export function addressOf(attributes: Attributes): Address | undefined {
   const origin = URL_PARTS.exec(firstText(attributes, ['url.full', 'http.url']) ?? '')?.[1];
   const other = origin ?? firstText(attributes, ['http.host']);
   return (other === undefined ? undefined : cachedAddress(other)) ?? named;
+}
+
+/** It brought no answer: a redirect counts too. */
+export function hasFailed(span: SpanRecord): boolean {
+  return hasErrorStatus(span) || httpStatusOf(span.attributes) >= 300;
 }
 
 /** An outgoing POST. */

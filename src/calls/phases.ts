@@ -1,9 +1,15 @@
-import { cachedTokensOf, firstTokenMillisOf, httpStatusOf, inputTokensOf, outputTokensOf } from './conventions.ts';
+import {
+  cachedTokensOf,
+  firstTokenMillisOf,
+  hasFailed,
+  httpStatusOf,
+  inputTokensOf,
+  outputTokensOf,
+} from './conventions.ts';
 import type { Deadlines } from './deadlines.ts';
 import type { Activity } from './nesting.ts';
 import { BELIEVED_BYTES, PrefillRate } from './prefill-rate.ts';
 import type { Review } from './requests.ts';
-import { hasErrorStatus } from './span.ts';
 import type { Prompt, SpanNode, Work } from './span-node.ts';
 
 const BYTES_PER_TOKEN = 4;
@@ -15,7 +21,7 @@ const MAX_SERVERS = 100;
 const MAX_EARLY_CALLS = 100;
 
 /** Of a call while its prompt is read, against a decoding call's 1. */
-export function prefillWeight(tokens: number): number {
+function prefillWeight(tokens: number): number {
   return 1 + Math.max(0, tokens) / TOKENS_PER_WEIGHT;
 }
 
@@ -34,11 +40,6 @@ function reportedTokenAt(node: SpanNode): number | undefined {
   const span = spanOf(node);
   const time = span ? span.start + (firstTokenMillisOf(span.attributes) ?? Infinity) : Infinity;
   return time > node.start && time < (node.end ?? Infinity) ? time : undefined;
-}
-
-function hasFailed({ request, span }: SpanNode): boolean {
-  const outcome = request ? request.witness.span : span;
-  return hasErrorStatus(outcome) || httpStatusOf(outcome.attributes) >= 300;
 }
 
 /** When its answer began to come, if that was before the server had finished it. */
@@ -96,7 +97,7 @@ export class Phases {
     const { start, end } = node;
     if (!prompt || end === undefined) return;
     for (const cancel of prompt.planned) cancel();
-    if (hasFailed(node)) return;
+    if (hasFailed((node.request?.witness ?? node).span)) return;
     const [tokenAt, turnAt] = [firstTokenAt(node), claim?.claim.turnAt];
     const { headersAt = end, firstByteAt = end, sized } = node.request?.witness.span.wire ?? {};
     const announced = !sized && firstByteAt - headersAt > ONE_PIECE_MILLIS;

@@ -1,9 +1,8 @@
 // Some frameworks never make their model span active, so its request is made in the context of an ancestor, or in none.
 import { beneath, Candidates, keyOf, MAX_WATCHED, SLOW_MILLIS } from './candidates.ts';
-import { addressOf, httpStatusOf, modelOf, providerOf, runsInProcess } from './conventions.ts';
+import { addressOf, hasFailed, modelOf, providerOf, runsInProcess } from './conventions.ts';
 import type { Deadlines } from './deadlines.ts';
 import { STALE_AFTER_MILLIS } from './nesting.ts';
-import { hasErrorStatus } from './span.ts';
 import { type Doubt, isUnder, type Request, SLACK_MILLIS, type SpanNode, type Work } from './span-node.ts';
 
 /** A framework sends within this long of its span's start, and ends the span within this long of the answer. */
@@ -95,8 +94,7 @@ export class Strays {
   requestEnded(request: Request, time: number): boolean {
     if (!this.#candidates.has(request)) return false;
     const [first, second] = this.#candidates.spansFor(request, 2);
-    const { span } = request.witness;
-    const failed = hasErrorStatus(span) || httpStatusOf(span.attributes) >= 300;
+    const failed = hasFailed(request.witness.span);
     const sole = !second && first && isUnder(first, request.context);
     if (sole && first.work?.doubt && failed && (first.work.doubt.late || this.#candidates.mustOwn(first))) {
       first.work.doubt.retrying = true;

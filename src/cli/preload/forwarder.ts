@@ -1,14 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { constants, openSync } from 'node:fs';
 import { type Context, trace } from '@opentelemetry/api';
-import { essentialsOf, isPost, outputTokensOf, readPost } from '../../calls/conventions.ts';
+import { essentialsOf, outputTokensOf, readPost } from '../../calls/conventions.ts';
 import { portable } from '../../calls/own-host.ts';
 import type { Server } from '../../calls/router.ts';
 import type { SpanRecord } from '../../calls/span.ts';
 import { now, systemClock } from '../../model/clock.ts';
 import { PACKAGE_NAME } from '../../model/package-info.ts';
 import { readVariables } from '../../options/variables.ts';
-import { contextOfRequest } from '../../otel/sdk/flow.ts';
+import { contextOfRequest, contextOfSpan } from '../../otel/sdk/flow.ts';
 import type { RecordedSpan, SpanProcessorLike } from '../../otel/sdk/internals.ts';
 import { watchRequests } from '../../otel/sdk/request-watcher.ts';
 import { shared } from '../../otel/sdk/shared.ts';
@@ -39,8 +39,7 @@ export class SpanForwarder implements SpanProcessorLike {
       type: 'span',
       time,
       id: span.spanContext().spanId,
-      parent: trace.getSpan(isPost(span.kind, span.attributes) ? contextOfRequest(parent) : parent)?.spanContext()
-        .spanId,
+      parent: trace.getSpan(contextOfSpan(span, parent))?.spanContext().spanId,
       name: span.name,
       kind: span.kind || undefined,
       marked: (span.instrumentationScope ?? span.instrumentationLibrary)?.name === PACKAGE_NAME || undefined,

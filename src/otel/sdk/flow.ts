@@ -2,6 +2,8 @@
 // half. OpenTelemetry's context cannot say so for a span that is never active, nor where there is no context manager.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { type Context, context, type Span, trace } from '@opentelemetry/api';
+import { isPost } from '../../calls/conventions.ts';
+import type { SpanRecord } from '../../calls/span.ts';
 import { type Flow, shared } from './shared.ts';
 
 function flows(): AsyncLocalStorage<Flow> {
@@ -28,4 +30,9 @@ export function follow(span: Span): void {
 export function contextOfRequest(given: Context = context.active()): Context {
   const flow = shared.flows?.getStore();
   return flow?.under === given && !isOver(flow.inside) ? flow.inside : given;
+}
+
+/** A span that stands for a request belongs where the request does. */
+export function contextOfSpan({ kind, attributes }: SpanRecord, given: Context): Context {
+  return isPost(kind, attributes) ? contextOfRequest(given) : given;
 }

@@ -1,11 +1,11 @@
 import { type Attributes, type Context, createContextKey, SpanKind, trace } from '@opentelemetry/api';
 import type { Calls } from '../../calls/calls.ts';
-import { isPost, readPost } from '../../calls/conventions.ts';
+import { readPost } from '../../calls/conventions.ts';
 import type { SpanRecord } from '../../calls/span.ts';
 import type { SpanNode } from '../../calls/span-node.ts';
 import type { Clock } from '../../model/clock.ts';
 import { type Problem, problem } from '../../model/problems.ts';
-import { contextOfRequest } from './flow.ts';
+import { contextOfSpan } from './flow.ts';
 import type { RecordedSpan } from './internals.ts';
 import { createPrivateField } from './private-field.ts';
 import { endOf, startOf } from './span-times.ts';
@@ -60,7 +60,7 @@ export class Tracker {
   start(span: RecordedSpan, context: Context, marked: boolean): void {
     const ids = span.spanContext();
     if (this.#nodes.get(ids)) return;
-    const parent = this.#parentIn(isPost(span.kind, span.attributes) ? contextOfRequest(context) : context);
+    const parent = this.#parentIn(contextOfSpan(span, context));
     const node = this.#calls.start(span, parent, startOf(span, this.#clock.now()), marked);
     this.#nodes.set(ids, node);
     if (this.#byId && this.#byId.set(ids.spanId, node).size > MAX_INDEXED) this.#byId = undefined;
